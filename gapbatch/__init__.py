@@ -1,7 +1,69 @@
 """Which market-data bars are missing, why, and what is worth fetching again."""
 
-from gapbatch.decision import Diagnosis, classify_gap, diagnose_gap
-from gapbatch.errors import InputError
-from gapbatch.ladder import LADDER, ladder_columns
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["LADDER", "Diagnosis", "InputError", "classify_gap", "diagnose_gap", "ladder_columns"]
+if TYPE_CHECKING:
+    from gapbatch.calendars.commands import (
+        calendar_days,
+        diff_calendars,
+        freeze_calendar,
+        list_calendars,
+        load_calendar,
+    )
+    from gapbatch.classification import classify
+    from gapbatch.decision import Diagnosis, classify_gap, diagnose_gap
+    from gapbatch.demonstration import demo_closure, demo_day
+    from gapbatch.diagnosis import diagnose
+    from gapbatch.errors import InputError
+    from gapbatch.ladder import LADDER, ladder_columns
+    from gapbatch.opening import open
+    from gapbatch.result import Result
+    from gapbatch.views.lab import write_lab
+
+# Imported on first use, so that `gapbatch --help` and a single `diagnose_gap` start quickly.
+_HOMES = {
+    "calendars.commands": "calendar_days diff_calendars freeze_calendar list_calendars load_calendar",
+    "classification": "classify",
+    "decision": "Diagnosis classify_gap diagnose_gap",
+    "demonstration": "demo_closure demo_day",
+    "diagnosis": "diagnose",
+    "errors": "InputError",
+    "ladder": "LADDER ladder_columns",
+    "opening": "open",
+    "result": "Result",
+    "views.lab": "write_lab",
+}
+
+__all__ = [
+    "LADDER",
+    "Diagnosis",
+    "InputError",
+    "Result",
+    "calendar_days",
+    "classify",
+    "classify_gap",
+    "demo_closure",
+    "demo_day",
+    "diagnose",
+    "diagnose_gap",
+    "diff_calendars",
+    "freeze_calendar",
+    "ladder_columns",
+    "list_calendars",
+    "load_calendar",
+    "open",
+    "write_lab",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            globals()[name] = getattr(import_module(f"gapbatch.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'gapbatch' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

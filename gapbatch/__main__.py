@@ -1,0 +1,3 @@
+from gapbatch.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reading bars, reference bars and trades, and collapsing them to runs of stamps."""

@@ -1,0 +1,177 @@
+"""One pass over the files of bars, reference bars or trades, and what it leaves behind."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gapbatch.bars.collapse import Block, Wanted, collapse_piece, contested_rows
+from gapbatch.bars.daily import at_the_open
+from gapbatch.bars.guard import Guard
+from gapbatch.bars.overlaps import Overlaps
+from gapbatch.bars.reading import Reading
+from gapbatch.bars.rows import Convention, Members
+from gapbatch.bars.shelf import Shelf
+from gapbatch.bars.size import Spacings, infer_size
+from gapbatch.bars.validity import QUIET, TRADED
+from gapbatch.calendars.model import Calendar
+from gapbatch.clock import ALWAYS, DAY, NEVER
+from gapbatch.files.containers import pieces
+from gapbatch.files.locate import Input
+from gapbatch.parallel import Workers
+from gapbatch.runs import Runs
+from gapbatch.spans import Array
+
+SeriesKey = tuple[str | None, str | None, str]
+
+
+@dataclass
+class Extent:
+    """The stamps in one input, and whether it holds rows from after the cutoff."""
+
+    first: int = NEVER
+    last: int = ALWAYS
+    withheld: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a block came from: its input, its piece of that, and its place among the piece's blocks."""
+
+    source: Input
+    file: str
+    piece: int
+    position: int
+    siblings: int
+    series: Array
+
+
+class Scan:
+    def __init__(self, reading: Reading, workers: Workers) -> None:
+        self.reading = reading
+        self.series: dict[SeriesKey, int] = {}
+        self.shelves: defaultdict[Calendar, Shelf] = defaultdict(Shelf)
+        # Rows read again, with their values, where runs overlap.
+        self.contested: defaultdict[Calendar, Shelf] = defaultdict(Shelf)
+        self.origins: list[Origin] = []
+        self.extents: dict[str, Extent] = {}
+        self.conventions: dict[Convention, str] = {}
+        self.spacings: Spacings = Counter()
+        self.guard = Guard(reading)
+        # Series with a row that has volume, and with a row that moves without any.
+        self.with_volume: set[int] = set()
+        self.moving_without_volume: set[int] = set()
+        self.size = 0
+        self._workers = workers
+        self._known: tuple[Members | None, Array] = (None, np.zeros(0))
+        self._known_with_volume: Array | None = None
+
+    def add(self, inputs: Sequence[Input]) -> None:
+        """Read the inputs that have not been read yet."""
+        unread = [source for source in inputs if source.name not in self.extents]
+        self.extents |= {source.name: Extent() for source in unread}
+        stage = f"Reading {self.reading.purpose.replace('_', ' ')}"
+        tasks = (
+            ((done, source, number), (piece, self.reading))
+            for done, source in enumerate(unread)
+            for number, piece in enumerate(pieces(source, self.reading.vocabulary))
+        )
+        for (done, source, number), blocks in self._workers.map(collapse_piece, tasks):
+            self._workers.progress(stage, done, len(unread))
+            for position, block in enumerate(blocks):
+                self._shelve(block, source, number, position, len(blocks))
+        for shelf in self.shelves.values():
+            shelf.seal()
+        self.guard.verdict()
+
+    def _shelve(
+        self, block: Block, source: Input, piece: int, position: int, siblings: int
+    ) -> None:
+        runs, extent = block.runs, self.extents[source.name]
+        series = self._numbered(block.members)
+        extent.withheld |= block.withheld
+        if not len(runs):
+            return
+        extent.first = min(extent.first, int(runs.stamp.min()))
+        extent.last = max(extent.last, int(runs.last.max()))
+        self.conventions.setdefault(block.convention, block.file)
+        self.spacings.update(block.spacings)
+        self.shelves[block.calendar].add(runs, series, len(self.origins))
+        self.origins.append(Origin(source, block.file, piece, position, siblings, series))
+        if self.reading.purpose != "trades":
+            self.guard.observe(block)
+        if self.reading.purpose == "bars":
+            self._note_volume(runs, series)
+
+    def _numbered(self, members: Members) -> Array:
+        if members != self._known[0]:
+            blank = [None] * len(members.instruments)
+            keys = zip(
+                members.venues or blank, members.feeds or blank, members.instruments, strict=True
+            )
+            numbers = [self.series.setdefault(key, len(self.series)) for key in keys]
+            self._known = (members, np.array(numbers, np.int32))
+        return self._known[1]
+
+    def _note_volume(self, runs: Runs, series: Array) -> None:
+        if runs.kind.any():
+            for kind, noted in ((TRADED, self.with_volume), (QUIET, self.moving_without_volume)):
+                noted.update(
+                    series[np.flatnonzero(np.bincount(runs.series[runs.kind == kind]))].tolist()
+                )
+        elif series is not self._known_with_volume:
+            self.with_volume.update(series.tolist())
+            self._known_with_volume = series
+
+    def size_across_files(self) -> int | None:
+        """The bar size where no instrument has two bars in one file."""
+        if self.conventions and all(convention.label == "date" for convention in self.conventions):
+            return DAY
+        firsts = sorted({extent.first for extent in self.extents.values() if extent.first < NEVER})
+        return infer_size(Counter(np.diff(firsts).tolist())) if len(firsts) > 2 else None
+
+    def load(
+        self, calendar: Calendar, start: int, end: int, renumber: Array, contested: bool = False
+    ) -> Runs:
+        """The runs from `start` to `end`, of the series that `renumber` does not map to -1."""
+        margin = 2 * DAY if self.size == DAY else 0
+        shelf = (self.contested if contested else self.shelves)[calendar]
+        runs = shelf.load(start - margin, end + margin, renumber)
+        if len(runs) and runs.series.min() < 0:
+            runs = runs.take(np.flatnonzero(runs.series >= 0))
+        return (at_the_open(runs, calendar) if margin else runs).clipped(start, end)
+
+    def read_again(self, calendar: Calendar, overlaps: Overlaps) -> None:
+        """Fetch the values of the rows that overlap, reading each piece concerned once."""
+        shelf = self.contested[calendar] = Shelf()
+        for blocks, outcomes in self._workers.map(contested_rows, self._second_reads(overlaps)):
+            for block, rows in zip(blocks, outcomes, strict=True):
+                if rows:
+                    shelf.add(rows, self.origins[block].series, block)
+        shelf.seal()
+
+    def _second_reads(self, overlaps: Overlaps) -> Iterator[tuple[list[int], tuple[Any, ...]]]:
+        by_piece: defaultdict[Input, dict[int, list[int]]] = defaultdict(dict)
+        for block in overlaps.blocks():
+            origin = self.origins[block]
+            siblings = by_piece[origin.source].setdefault(origin.piece, [-1] * origin.siblings)
+            siblings[origin.position] = block
+        for done, (source, numbers) in enumerate(by_piece.items()):
+            self._workers.progress("Comparing duplicates", done, len(by_piece))
+            for number, piece in enumerate(pieces(source, self.reading.vocabulary)):
+                if blocks := numbers.get(number):
+                    wanted = [
+                        None
+                        if block < 0
+                        else Wanted(
+                            overlaps.pop(block), overlaps.renumber[self.origins[block].series]
+                        )
+                        for block in blocks
+                    ]
+                    yield blocks, (piece, self.reading, wanted)
+
+    def close(self) -> None:
+        for shelf in (*self.shelves.values(), *self.contested.values()):
+            shelf.close()

@@ -1,0 +1,47 @@
+"""Inferring the bar size from the spacing of stamps."""
+
+from collections import Counter
+
+from gapbatch.clock import DAY, HOUR, MINUTE, SECOND
+
+Spacings = Counter[int]
+_USUAL_SIZES = (
+    *(hours * HOUR for hours in (12, 8, 6, 4, 3, 2, 1)),
+    *(minutes * MINUTE for minutes in (30, 15, 10, 5, 3, 2, 1)),
+    *(seconds * SECOND for seconds in (30, 15, 10, 5, 1)),
+)
+# Daylight saving and half days move a daily bar's stamp by a few hours.
+_ABOUT_A_DAY = 20 * HOUR
+
+
+def commonest(spacings: Spacings) -> int:
+    return min(spacings, key=lambda spacing: (-spacings[spacing], spacing))
+
+
+def infer_size(spacings: Spacings) -> int | None:
+    """The size that these gaps between an instrument's stamps show, if any."""
+    short = Counter({gap: count for gap, count in spacings.items() if gap < _ABOUT_A_DAY})
+    total = short.total()
+    if not spacings or total * 20 <= spacings.total():
+        return DAY if spacings and min(spacings) < 6 * DAY else None
+
+    def share_of_multiples(size: int) -> float:
+        return sum(count for gap, count in short.items() if gap % size == 0) / total
+
+    # Clipped slots and lunch breaks leave odd gaps in dense data; thin data has only multiples.
+    usual = commonest(short)
+    odd_gaps_expected = usual >= 30 * MINUTE and short[usual] * 2 >= total
+    if usual % SECOND == 0 and share_of_multiples(usual) >= (0.6 if odd_gaps_expected else 0.9):
+        if short[usual] > 2 or usual in _USUAL_SIZES:
+            return usual
+    return next((size for size in _USUAL_SIZES if share_of_multiples(size) >= 0.9), None)
+
+
+def plain_size(spacings: Spacings) -> int | None:
+    """The size, only where the stamps are so regular that thin trading cannot explain it."""
+    size = infer_size(spacings)
+    if size == DAY:
+        regular = sum(count for gap, count in spacings.items() if gap < 5 * DAY)
+        return DAY if regular >= 10 and spacings[DAY] * 2 > spacings.total() else None
+    within_a_day = sum(count for gap, count in spacings.items() if gap < 12 * HOUR)
+    return size if size and spacings[size] >= max(5, 0.9 * within_a_day) else None

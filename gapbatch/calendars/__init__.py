@@ -1,0 +1,1 @@
+"""Frozen, content-hashed trading calendars."""

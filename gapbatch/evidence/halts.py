@@ -1,0 +1,191 @@
+"""Halt lists: the NYSE download, Nasdaq's RSS feed, Databento status, or a plain table."""
+
+import polars as pl
+
+from gapbatch.calendars.schedule import day_of, day_start
+from gapbatch.evidence.context import Context, row_id, time_text
+from gapbatch.evidence.table import evidence_rows
+from gapbatch.files import stamps
+from gapbatch.files.locate import Input
+from gapbatch.files.roles import Vocabulary
+from gapbatch.files.sheets import Sheet, read_sheets
+
+_VOCABULARY = Vocabulary(
+    "halt lists",
+    {
+        "instrument": ["instrument|symbol|ticker|issue symbol", "instrument id"],
+        "halt_date": ["halt date"],
+        "resume_date": ["resum(e|ption) date"],
+        "start": ["start|halt time|ts event", "(halt )?start( time| at)?|halted( at)?|from"],
+        "end": [
+            "end|(nyse )?resume time|resumption trade time",
+            "(halt )?end( time| at)?|resumed?( at)?|to",
+        ],
+        "action": ["action"],
+        "received": ["ts recv"],
+        "reason": ["reason code"],
+    },
+)
+_EXCHANGE_ZONE = "America/New_York"
+_HALTING_ACTIONS = ["8", "9", "10", "halt", "pause", "suspend"]
+# These status messages say nothing about whether the instrument trades.
+_NEUTRAL_ACTIONS = ["0", "6", "14", "none", "new_price_indication", "ssr_change"]
+# Quotes resume before trading does.
+_REOPENING_ACTIONS = [
+    "1",
+    "2",
+    "3",
+    "4",
+    "5",
+    "pre_open",
+    "pre_cross",
+    "quoting",
+    "cross",
+    "rotation",
+]
+_MARKET_WIDE_REASONS = ["MWC1", "MWC2", "MWC3", "MWC0"]
+# A halt "ends" as stated, is "chained" to the next, or lasts until a "trading" status message.
+_EVENTS = pl.Schema(
+    {
+        "instrument": pl.String,
+        "start": pl.Int64,
+        "end": pl.Int64,
+        "kind": pl.String,
+        "known_at": pl.Int64,
+        "file": pl.String,
+    }
+)
+
+
+def read_halts(source: Input, context: Context) -> pl.DataFrame:
+    sheets = read_sheets([source], _VOCABULARY, ["start"], context.settings.date_order)
+    frames = [
+        _status(sheet) if sheet.has("action", "received") else _listed(sheet, context)
+        for sheet in sheets
+        if len(sheet)
+    ]
+    return pl.concat([_EVENTS.to_frame(), *frames])
+
+
+def _events(
+    sheet: Sheet, instrument: pl.Series, start: pl.Series, **columns: pl.Series | pl.Expr
+) -> pl.DataFrame:
+    sheet.require(start.is_not_null(), "start", "give every halt its start.")
+    frame = pl.DataFrame({"instrument": instrument, "start": start})
+    return (
+        frame.with_columns(file=pl.lit(sheet.place.file), **columns).select(*_EVENTS).cast(_EVENTS)
+    )
+
+
+def _listed(sheet: Sheet, context: Context) -> pl.DataFrame:
+    for role in ("instrument", "end"):
+        if not sheet.has(role):
+            raise _VOCABULARY.missing(role, list(sheet.headers.values()), sheet.place.file)
+    if sheet.has("halt_date"):
+        chained = sheet.text("end").str.to_lowercase().str.starts_with("see").fill_null(False)
+        resume_date = sheet.text("resume_date").fill_null(sheet.text("halt_date"))
+        resume = stamps.join_date_and_time(resume_date, sheet.raw("end"))
+        resume = resume.set(chained | sheet.text("end").is_null(), None)
+        halted = stamps.join_date_and_time(sheet.raw("halt_date"), sheet.raw("start"))
+        sheet = sheet.with_date_order("mdy")
+        start, end = (
+            sheet.instants("start", _EXCHANGE_ZONE, halted),
+            sheet.instants("end", _EXCHANGE_ZONE, resume),
+        )
+    else:
+        chained = pl.repeat(False, len(sheet), eager=True)
+        start, end = sheet.instants("start", context.zone), sheet.instants("end", context.zone)
+    sheet.require(
+        (end >= start).fill_null(True), "end", "give an end that is not before the start."
+    )
+    market_wide = sheet.text("reason").is_in(_MARKET_WIDE_REASONS).fill_null(False)
+    kind = pl.when(chained).then(pl.lit("chained")).otherwise(pl.lit("ends"))
+    return _events(
+        sheet,
+        sheet.text("instrument").set(market_wide, None),
+        start,
+        end=end,
+        kind=kind,
+        known_at=start,
+    )
+
+
+def _status(sheet: Sheet) -> pl.DataFrame:
+    action = sheet.text("action").str.to_lowercase()
+    kind = (
+        pl.when(action.is_in(_HALTING_ACTIONS)).then(pl.lit("halting"))
+        .when(action.is_in(_NEUTRAL_ACTIONS + _REOPENING_ACTIONS)).then(pl.lit("neutral"))
+        .otherwise(pl.lit("trading"))
+    )  # fmt: skip
+    start, received = sheet.instants("start", "UTC"), sheet.instants("received", "UTC")
+    return _events(
+        sheet, sheet.text("instrument"), start, end=pl.lit(None), kind=kind, known_at=received
+    )
+
+
+def halt_evidence(events: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """An `active` row for each halt as it stood at the cutoff, and `inactive` for the coverage."""
+    events = events.filter(
+        pl.col("known_at").fill_null(pl.col("start")) <= context.as_of
+    ).with_columns(end=pl.when(pl.col("end") <= context.as_of).then("end"))
+    status = pl.col("kind").is_in(["halting", "trading", "neutral"])
+    halts = pl.concat([_listed_halts(events.filter(~status)), _status_halts(events.filter(status))])
+    halts = halts.sort("end", nulls_last=True).unique(["instrument", "start"], keep="first")
+    active = evidence_rows(
+        halts,
+        evidence_id=row_id("halts", pl.col("instrument"), time_text(pl.col("start"))),
+        source="halts",
+        layer="halt",
+        status="active",
+    )
+    return pl.concat(
+        [active, _covered(events.with_columns(pl.when(status).then("instrument")), context)]
+    )
+
+
+def _listed_halts(events: pl.DataFrame) -> pl.DataFrame:
+    """Of twin rows, the one that says more wins. A chained halt lasts until the next starts."""
+    twins = events.sort(
+        pl.col("end").is_null(), pl.col("kind") != "chained", -pl.col("end"), "file"
+    )
+    halts = twins.unique(["instrument", "start"], keep="first").sort("start")
+    following = pl.col("start").shift(-1).over("instrument")
+    end = pl.coalesce("end", pl.when(pl.col("kind") == "chained").then(following))
+    return halts.select("instrument", "start", end.alias("end"), "file")
+
+
+def _status_halts(events: pl.DataFrame) -> pl.DataFrame:
+    changes = (
+        events.filter(pl.col("kind") != "neutral")
+        .sort("start", "known_at", "kind")
+        .filter(pl.col("kind").ne_missing(pl.col("kind").shift().over("instrument")))
+        .with_columns(end=pl.col("start").shift(-1).over("instrument"))
+    )
+    return changes.filter(pl.col("kind") == "halting").select("instrument", "start", "end", "file")
+
+
+def _covered(events: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """Whole session dates from the first row to the last. Status files cover only their symbols."""
+    spans = []
+    for _, group in events.group_by(pl.col("instrument").is_null()):
+        first, last = group["start"].sort()[[0, -1]]
+        start = day_start(context.calendar, day_of(context.calendar, first))
+        end = day_start(context.calendar, day_of(context.calendar, last) + 1)
+        span = (start, min(end, context.as_of), group["file"].min())
+        spans += [("covered", instrument, *span) for instrument in group["instrument"].unique()]
+    if "halts" in context.declared:
+        spans.append(("declared", None, *context.declared["halts"], "--coverage"))
+    columns = {
+        "basis": pl.String,
+        "instrument": pl.String,
+        "start": pl.Int64,
+        "end": pl.Int64,
+        "file": pl.String,
+    }
+    return evidence_rows(
+        pl.DataFrame(spans, columns, orient="row"),
+        evidence_id=row_id("halts", pl.col("basis"), pl.col("instrument")),
+        source="halts",
+        layer="halt",
+        status="inactive",
+    )

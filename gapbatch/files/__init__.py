@@ -1,0 +1,1 @@
+"""Finding users' files and reading them as tables, whatever the table is about."""

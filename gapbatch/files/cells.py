@@ -1,0 +1,122 @@
+"""Columns as numbers and as names, however they were typed."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from gapbatch import arrays
+from gapbatch.errors import InputError, bad_cell
+from gapbatch.files.pieces import Column
+from gapbatch.spans import Array
+
+_BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none", "nan", "nat", "\\n"]
+_GROUPED = r"^[-+]?(\d{{1,3}}({thousands}\d{{3}})+|\d*)({decimal}\d*)?([eE][-+]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where some rows came from, to name a bad cell."""
+
+    file: str
+    first_row: int = 0
+    # The rows' positions in their piece, once some have been dropped.
+    rows: Array | None = None
+
+    def keep(self, rows: Array) -> "Place":
+        return Place(self.file, self.first_row, rows if self.rows is None else self.rows[rows])
+
+    def error(self, column: str, row: int, value: object, fix: str) -> InputError:
+        position = row if self.rows is None else int(self.rows[row])
+        return bad_cell(self.file, column, self.first_row + position, value, fix)
+
+    def require(self, valid: pl.Series, column: str, values: pl.Series, fix: str) -> None:
+        if not valid.fill_null(False).all():
+            row = (~valid.fill_null(False)).arg_true()[0]
+            raise self.error(column, row, values[row], fix)
+
+
+def text(column: Column) -> pl.Series:
+    """Cells as trimmed text, with null for blanks. `NA` stays text: it is a ticker."""
+    series = arrays.to_series(column)
+    if series.dtype.is_float() and (series.fill_nan(None) % 1 == 0).all():
+        series = series.cast(pl.Int64, strict=False)
+    trimmed = series.cast(pl.String).str.strip_chars(' \t\r\n\0\xa0"')
+    return trimmed.set(trimmed == "", None)
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    return cells.str.to_lowercase().is_in(_BLANKS).fill_null(True)
+
+
+def numbers(column: Column, header: str, place: Place) -> Array:
+    """Cells as floats, with NaN for blanks."""
+    if not isinstance(column, pl.Series) and column.type == pa.float64() and not column.null_count:
+        return arrays.to_numpy(column, np.float64)
+    series = arrays.to_series(column)
+    if not series.dtype.is_numeric():
+        series = _typed_numbers(series, header, place)
+    return series.cast(pl.Float64).to_numpy()
+
+
+def _typed_numbers(series: pl.Series, header: str, place: Place) -> pl.Series:
+    fix = "write a number, or leave the cell empty."
+    if series.dtype.is_nested():
+        raise place.error(header, 0, series[0], fix)
+    cells = text(series)
+    blank = is_blank(cells)
+    parsed = cells.cast(pl.Float64, strict=False)
+    if not (blank | parsed.is_not_null()).all():
+        digits = cells.str.replace_all(r"[\s'$€£¥]", "")
+        parsed = digits.cast(pl.Float64, strict=False)
+        grouped = digits.str.contains(_GROUPED.format(thousands=",", decimal=r"\."))
+        continental = digits.str.contains(_GROUPED.format(thousands=r"\.", decimal=","))
+        # 1,234 alone could be either; taken as a decimal, it keeps its order among its like.
+        if continental.sum() >= grouped.sum():
+            digits = digits.str.replace_all(".", "", literal=True).str.replace(",", ".")
+            parsed = digits.cast(pl.Float64, strict=False).zip_with(continental, parsed)
+        else:
+            digits = digits.str.replace_all(",", "")
+            parsed = digits.cast(pl.Float64, strict=False).zip_with(grouped, parsed)
+        place.require(blank | parsed.is_not_null(), header, cells, fix)
+    return parsed
+
+
+def clean_name(name: object) -> str:
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    shown = "" if name is None else str(name).strip(' \t\r\n\0\xa0"')
+    return shown if shown.isascii() else unicodedata.normalize("NFC", shown)
+
+
+def names(column: Column) -> tuple[Array, list[str]]:
+    """A code for each cell, and the name for each code. A blank's name is empty."""
+    if (
+        isinstance(column, pl.Series)
+        or column.null_count
+        or not pa.types.is_dictionary(column.type)
+    ):
+        codes, values = _encoded(arrays.to_series(column))
+    else:
+        whole = column.unify_dictionaries() if isinstance(column, pa.ChunkedArray) else column
+        chunks = getattr(whole, "chunks", [whole])
+        indices = pa.chunked_array([chunk.indices for chunk in chunks])
+        codes = arrays.to_numpy(indices, np.dtype(str(indices.type)).type)
+        values = arrays.to_series(chunks[0].dictionary)
+    listed = values.to_list()
+    if values.dtype != pl.String or values.str.contains(r"^[^!#-~]|[^ -~]|[^!#-~]$").any():
+        return codes, [clean_name(name) for name in listed]
+    return codes, [name or "" for name in listed] if values.null_count() else listed
+
+
+def _encoded(series: pl.Series) -> tuple[Array, pl.Series]:
+    """Encode each stretch of equal cells once: bars mostly come instrument by instrument."""
+    repeats = series.head(1000).rle().len() < 250
+    stretches = series.rle().struct.unnest() if repeats else None
+    values = series if stretches is None else stretches["value"]
+    codes, distinct = arrays.encode(
+        (values if values.dtype == pl.String else text(values)).fill_null("")
+    )
+    return codes if stretches is None else np.repeat(codes, stretches["len"].to_numpy()), distinct

@@ -1,0 +1,135 @@
+"""The few gaps of a partition that may be, or be part of, an incident."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from gapbatch import arrays, chance
+from gapbatch.grid import Grid
+from gapbatch.hints import HINT, Shapes, dark_before, judged_before
+from gapbatch.pipeline.pieces import Pieces
+from gapbatch.plan import Plan
+from gapbatch.spans import Array, Spans, equal_groups, intersect, running_total, totals_by
+from gapbatch.states import CLASSES
+
+# A run at a session's edge may continue in the next, so a milder one is kept.
+_MILD = -3.0
+_OUTAGE = CLASSES.index("feed_outage")
+
+
+class Suspects(NamedTuple):
+    """Both tables have day, start, end, slots, classification, hint, chance, at_start and at_end."""
+
+    # One row for each run of one series; `judged` is its slots that count towards its chance.
+    runs: pl.DataFrame
+    # One row for each stretch in which a group went dark, with a list of the series affected.
+    dark: pl.DataFrame
+    # For each series: the slots that chances are judged on, and those without a bar.
+    judged: Array
+    missing: Array
+
+
+def find_suspects(
+    plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes, run_of_parent: Array | None
+) -> Suspects:
+    """`pieces` are unexplained. `run_of_parent` maps their parents to the runs of `shapes`."""
+    if plan.layout.calendar.never_pauses:
+        # A download from a market that never pauses starts and stops wherever it likes.
+        pieces = pieces.take(np.flatnonzero(pieces.hint != HINT["input_edge"]))
+    run = pieces.parent if run_of_parent is None else run_of_parent.take(pieces.parent)
+    at_edge = (shapes.at_start | shapes.at_end) & (shapes.chance < _MILD)
+    unusual = (shapes.chance < chance.INCIDENT) | at_edge | (shapes.at_start & shapes.at_end)
+    rows = np.flatnonzero(unusual.take(run) | (pieces.classification == _OUTAGE))
+    by_series = (
+        counts.reshape(-1, grid.day_count).sum(axis=1) for counts in (shapes.judged, shapes.missing)
+    )
+    return Suspects(
+        _runs(plan, grid, pieces.take(rows), run[rows], shapes),
+        _dark(plan, grid, pieces, shapes),
+        *by_series,
+    )
+
+
+def _in_group(plan: Plan, grid: Grid, pieces: Pieces) -> Spans:
+    if not plan.group.any():
+        return pieces.slots
+    base = plan.group.take(pieces.series) * grid.slot_count
+    return Spans(pieces.slots.lo + base, pieces.slots.hi + base)
+
+
+def _commonest(owner: Array, classification: Array, slots: Array, count: int) -> Array:
+    weights = np.bincount(owner * len(CLASSES) + classification, slots, count * len(CLASSES))
+    commonest: Array = weights.reshape(count, len(CLASSES)).argmax(axis=1)
+    return commonest
+
+
+def _runs(plan: Plan, grid: Grid, pieces: Pieces, run: Array, shapes: Shapes) -> pl.DataFrame:
+    """What is left of each run once the slots that the whole market lost are taken out."""
+    dark = shapes.dark
+    reported = dark.whole_session | (dark.chance < chance.INCIDENT)
+    before = dark_before(dark, grid.slot_count, int(plan.group.max(initial=0)) + 1, reported)
+    keys, judged = _in_group(plan, grid, pieces), judged_before(grid)
+    in_the_dark = before[keys.hi] - before[keys.lo]
+    own = np.flatnonzero(in_the_dark < keys.lengths)
+    pieces, run, in_the_dark = pieces.take(own), run[own], in_the_dark[own]
+    slots = pieces.slots.lengths - in_the_dark
+    counted = np.maximum(0, judged[pieces.slots.hi] - judged[pieces.slots.lo] - in_the_dark)
+    rows = equal_groups(run)
+    owner, first = np.repeat(np.arange(len(rows.lo)), rows.lengths), rows.lo
+    length, unit = totals_by(owner, counted, len(first)), pieces.unit[first]
+    return pl.DataFrame(
+        {
+            "series": pieces.series[first],
+            "day": unit % grid.day_count + grid.first_day,
+            "start": grid.slots.start[pieces.slots.lo[first]],
+            "end": grid.slots.end[pieces.slots.hi[rows.hi - 1] - 1],
+            "slots": totals_by(owner, slots, len(first)),
+            "judged": length,
+            "classification": _commonest(owner, pieces.classification, slots, len(first)),
+            "hint": pieces.hint[first],
+            "chance": chance.of_run(length, shapes.missing[unit], shapes.judged[unit]),
+            "at_start": shapes.at_start[run[first]],
+            "at_end": shapes.at_end[run[first]],
+            "proven": totals_by(owner, pieces.classification == _OUTAGE, len(first)) > 0,
+        }
+    )
+
+
+def _dark(plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes) -> pl.DataFrame:
+    dark = shapes.dark
+    base = dark.group * grid.slot_count
+    stretches = Spans(dark.slots.lo + base, dark.slots.hi + base)
+    overlaps, piece, stretch = intersect(_in_group(plan, grid, pieces), stretches)
+    count, day = len(dark.group), grid.slots.day[dark.slots.lo]
+    expected, order = grid.expected_before, np.argsort(stretch, kind="stable")
+    pairs = order[equal_groups(stretch[order], pieces.series[piece[order]]).lo]
+    offsets = running_total(np.bincount(stretch[pairs], minlength=count))
+    series = pa.LargeListArray.from_arrays(
+        arrays.to_arrow(offsets), arrays.to_arrow(pieces.series[piece[pairs]])
+    )
+    hint = np.zeros(count, np.int8)
+    hint[stretch] = pieces.hint[piece]
+    rows = pl.DataFrame(
+        {
+            "group": dark.group,
+            "series": arrays.to_series(series),
+            "day": day + grid.first_day,
+            "start": grid.slots.start[dark.slots.lo],
+            "end": grid.slots.end[dark.slots.hi - 1],
+            "slots": totals_by(stretch, overlaps.lengths, count),
+            "classification": _commonest(
+                stretch, pieces.classification[piece], overlaps.lengths, count
+            ),
+            "hint": hint,
+            "chance": dark.chance,
+            "at_start": expected[dark.slots.lo] == expected[grid.day_slots.lo[day]],
+            "at_end": expected[dark.slots.hi] == expected[grid.day_slots.hi[day]],
+        }
+    )
+    return rows.filter(
+        pl.Series(
+            (offsets[1:] > offsets[:-1]) & (dark.whole_session | (dark.chance < chance.INCIDENT))
+        )
+    )

@@ -1,0 +1,99 @@
+"""The frozen plan of one market, and the partitions that the pipeline is mapped over."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gapbatch.clock import duration_text
+from gapbatch.evidence.activity import ActivityRows
+from gapbatch.evidence.claims import Claims
+from gapbatch.grid import Grid, Layout, build_grid
+from gapbatch.runs import Runs
+from gapbatch.settings import Settings
+from gapbatch.spans import Array
+
+NOT_LISTED, BEFORE_FIRST_BAR, EXPECTED = range(3)
+BARS_ID = "input:bars"
+
+
+class Window(NamedTuple):
+    """Inclusive days, narrowed to the instants from `start` up to `end`."""
+
+    first_day: int
+    last_day: int
+    start: int
+    end: int
+
+
+class Lifetimes(NamedTuple):
+    series: Array
+    first_day: Array
+    last_day: Array
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is decided for the series of one calendar before any slot is diagnosed."""
+
+    settings: Settings
+    as_of: int
+    layout: Layout
+    window: Window
+    # In order of number: venue, feed, instrument, key (the folded name) and group (venue and feed).
+    series: pl.DataFrame
+    lifetimes: Lifetimes
+    # Where the bars decide what is expected: the day of each series' first.
+    first_bar_day: Array
+    # False for series that never report volume, whose flat bars are no sign of filling.
+    reports_volume: Array
+    # The input's first and last stamp, on the sides where they set the window.
+    edges: tuple[int, int]
+    # Each block's file.
+    files: pl.Series
+
+    @cached_property
+    def group(self) -> Array:
+        return self.series["group"].to_numpy()
+
+    @cached_property
+    def named_series(self) -> pl.DataFrame:
+        """The five series columns."""
+        size, scope = duration_text(self.layout.size), self.layout.calendar.scope
+        return self.series.select(
+            "venue", "feed", "instrument", bar_size=pl.lit(size), session_scope=pl.lit(scope)
+        )
+
+    def grid(self, first_day: int, last_day: int) -> Grid:
+        return build_grid(self.layout, first_day, last_day, self.window.start, self.window.end)
+
+    def life(self, first_day: int, last_day: int) -> Array:
+        """For each series and day: NOT_LISTED, BEFORE_FIRST_BAR or EXPECTED."""
+        days = np.arange(first_day, last_day + 1)
+        lives = self.lifetimes
+        listed = np.zeros((self.series.height, len(days)), bool)
+        row, day = np.nonzero(
+            (lives.first_day[:, None] <= days) & (days <= lives.last_day[:, None])
+        )
+        listed[lives.series[row], day] = True
+        life: Array = listed * np.where(
+            days < self.first_bar_day[:, None], BEFORE_FIRST_BAR, EXPECTED
+        )
+        return life
+
+
+@dataclass(frozen=True)
+class Partition:
+    """All series of some days, with everything that was read about them."""
+
+    first_day: int
+    last_day: int
+    bars: Runs
+    # The values of rows that share a slot. None until they have been read.
+    contested: Runs | None
+    activity: tuple[ActivityRows, ...]
+    claims: Claims
+    # By the claims' rows: evidence_id and feed_session.
+    evidence: pl.DataFrame

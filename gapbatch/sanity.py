@@ -1,0 +1,28 @@
+"""Last checks on a whole run, for misreadings that no single file's session edges show."""
+
+from gapbatch import clock
+from gapbatch.errors import InputError
+from gapbatch.pipeline.tally import Tally
+from gapbatch.survey import Survey
+
+
+def require_sensible_reading(survey: Survey, tally: Tally) -> None:
+    settings, size = survey.settings, survey.bars.size
+    present, missing = tally.slots["present"], tally.totals["missing"]
+    file = next(iter(survey.bars.conventions.values()), "")
+    off_grid, outside = tally.anomalies["off_grid"], tally.anomalies["outside_session"]
+    if off_grid > max(2, present // 2) and missing * 2 >= off_grid and not settings.anchor:
+        if not settings.bar_size or off_grid > 10 * present:
+            raise InputError(
+                f"{file}: {off_grid:,} bars lie between the stamps of {clock.duration_text(size)} "
+                f"slots, and only {present:,} on them, which would give false gaps.",
+                "check --anchor, --bar-size, --label and --timezone. To go on as read, add --anchor session.",
+            )
+    # Daily bars that are a day out put one in five on a weekend, and leave as many sessions bare.
+    shifted = size == clock.DAY and outside >= max(3, present / 8) and missing * 2 >= outside
+    if shifted and not (settings.label or settings.timezone):
+        raise InputError(
+            f"{file}: {outside:,} of {present:,} daily bars fall on days without a session, "
+            f"while {missing:,} sessions have none, which would give false gaps.",
+            "check --calendar; add --label close or --timezone ZONE; or add --label open to go on as read.",
+        )

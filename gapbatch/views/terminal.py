@@ -1,0 +1,219 @@
+"""Summaries and explanations as plain text. Users' text is never read as markup."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from gapbatch import clock
+from gapbatch.states import REPAIRS
+
+_SHOWN_INCIDENTS = 8
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(value: object) -> str:
+    """Control characters are spelt out, so that a name cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
+
+
+def table_lines(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
+    """Aligned columns. Whole numbers go to the right, with separators."""
+    cells = [
+        [
+            (f"{c:,}", True) if type(c) is int else (harmless("" if c is None else c), False)
+            for c in row
+        ]
+        for row in rows
+    ]
+    widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+    return [
+        (
+            indent
+            + "  ".join(
+                text.rjust(width) if right else text.ljust(width)
+                for (text, right), width in zip(row, widths, strict=True)
+                if width
+            )
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def period(start: str, end: str, zone: str) -> str:
+    """Two instants in venue time, without repeating the date."""
+    first, last = (
+        clock.wall_text(clock.micros(clock.as_utc(clock.parse_moment(when))), zone)
+        for when in (start, end)
+    )
+    return f"{first}-{last[11:]}" if first[:10] == last[:10] else f"{first} to {last}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def who(incident: Mapping[str, Any]) -> str:
+    count, names = incident["instrument_count"], incident["instruments"]
+    return ", ".join(names) if count <= 3 else f"{count:,} instruments"
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    """The one sentence that a reader needs first."""
+    expected, missing = summary["expected"], summary["missing"]
+    if not expected:
+        return "No bars were expected."
+    if not missing:
+        return f"All {plural(expected, 'expected bar')} are present."
+    explained = summary["slots"]["expected_halt"] + summary["slots"]["inactive"]
+    share = f"{missing / expected:.2%}" if missing * 10_000 >= expected else "under 0.01%"
+    rest = f"; {explained:,} of them rightly so" if explained else ""
+    return f"{missing:,} of {plural(expected, 'expected bar')} {'is' if missing == 1 else 'are'} missing ({share}){rest}."
+
+
+def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        yield from ("", title, *lines)
+
+
+def _counts(counts: Mapping[str, int]) -> list[str]:
+    listed = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
+    return textwrap.wrap(listed, 100, initial_indent="  ", subsequent_indent="  ")
+
+
+def _incidents(summary: Mapping[str, Any]) -> list[str]:
+    shown = summary["incidents"][:_SHOWN_INCIDENTS]
+    lines = table_lines(
+        (
+            period(i["start"], i["end"], i["timezone"]),
+            who(i),
+            i["slot_count"],
+            "slots",
+            i["classification"],
+            i["hint"],
+        )
+        for i in shown
+    )
+    more = summary["incident_count"] - len(shown)
+    return lines + ([f"  and {more:,} more, in the incidents table"] if more else [])
+
+
+def checked_line(checked: Mapping[str, Any]) -> str:
+    first, last = checked["first_session"], checked["last_session"]
+    scope = "" if checked["session_scope"] == "regular" else f", {checked['session_scope']} hours"
+    return (
+        f"{checked['series']:,} series of {checked['bar_size']} bars, {plural(checked['sessions'], 'session')}, "
+        f"{first if first == last else f'{first} to {last}'}, on {', '.join(checked['calendars'])}{scope}"
+    )
+
+
+def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    checked, zone = summary["checked"], summary["checked"]["timezone"]
+    yield verdict(summary)
+    yield harmless(f"Checked {checked_line(checked)}.")
+    yield from _section(f"Incidents ({zone})", _incidents(summary))
+    classes = (
+        (name, count, REPAIRS[name] if name != "present" else "")
+        for name, count in summary["slots"].items()
+        if count
+    )
+    yield from _section("Slots", table_lines(classes))
+    gaps = (
+        (
+            period(g["start"], g["end"], g["timezone"]),
+            g["instrument"],
+            g["slots"],
+            "slots" if g["slots"] > 1 else "slot",
+            g["classification"],
+            g["hint"],
+        )
+        for g in summary["largest_gaps"]
+    )
+    yield from _section(f"Largest gaps to follow up ({zone})", table_lines(gaps))
+    yield from _section("Hints, by slots", _counts(summary["hints"]))
+    yield from _section("Anomalies, by bars", _counts(summary["anomalies"]))
+    yield from _section("Ledger rows", _counts(summary["gaps"]))
+    needs = (
+        (need["layer"], need["slots"], f"add {need['supplied_by']}")
+        for need in summary["missing_evidence"]
+    )
+    yield from _section("Missing evidence, by unknown slots", table_lines(needs))
+    sources = [
+        (
+            e["source"],
+            e["layer"],
+            period(e["start"], e["end"], zone) if e["start"] else "nothing in the window",
+        )
+        for e in summary["evidence"]
+    ]
+    yield from _section(
+        "Evidence covers",
+        table_lines([*sources, *((name, "assumed", "") for name in summary["assumptions"])]),
+    )
+    yield from _section(
+        "Defaults used",
+        table_lines(
+            (f"--{name.replace('_', '-')}", value) for name, value in summary["defaults"].items()
+        ),
+    )
+    yield from _section("Notes", table_lines([note] for note in summary["notes"]))
+    yield from _section("Failed", table_lines([failure] for failure in summary["failed"]))
+
+
+def summary_text(summary: Mapping[str, Any]) -> str:
+    return "\n".join(summary_lines(summary))
+
+
+def explanation_text(slot: Mapping[str, Any]) -> str:
+    zone = slot["timezone"]
+
+    def state(fields: Mapping[str, Any]) -> str:
+        return ", ".join(
+            f"{name} = {str(value).lower()}" for name, value in fields.items() if value is not None
+        )
+
+    def span(row: Mapping[str, Any]) -> str:
+        if not row.get("start"):
+            return ""
+        return period(row["start"], row["end"], zone) if row["end"] else f"from {row['start']}"
+
+    rungs = (
+        (">" if r["outcome"] == "decides" else " ", r["layer"], state(r["state"]), r["outcome"])
+        for r in slot["rungs"]
+    )
+    evidence = (
+        (row["evidence_id"], row["layer"], row["status"], span(row), row["file"])
+        for row in slot["evidence"]
+    )
+    lines = [
+        harmless(
+            f"{slot['instrument']} {period(slot['start'], slot['end'], zone)} ({zone}): {slot['classification']}"
+        ),
+        slot["reason"] + (f" Hint: {slot['hint']}." if slot["hint"] else ""),
+        *_section("Ladder", table_lines(rungs, " ")),
+        *_section("Evidence", table_lines(evidence)),
+        *_section("Warnings", table_lines([warning] for warning in slot["warnings"])),
+        *_section("Anomalies", table_lines((a["kind"], a["file"]) for a in slot["anomalies"])),
+        *_section("What would settle it", table_lines([need] for need in slot["would_settle"])),
+        *_section("Repair", [f"  {slot['repair']}"]),
+    ]
+    return "\n".join(lines)
+
+
+def calendar_text(calendar: Mapping[str, Any]) -> str:
+    closed = sum(hours == "closed" for hours in calendar["days"].values())
+    facts = [
+        ("version", calendar["version"]),
+        ("source", calendar["source"]),
+        ("time zone", calendar["timezone"]),
+        ("covers", f"{calendar['first']} to {calendar['last']}"),
+        *(
+            (f"from {era['since']}", f"{era['weekdays']} {era['hours']}")
+            for era in calendar["usual"]
+        ),
+        (
+            "exceptions",
+            f"{closed:,} closed days, {len(calendar['days']) - closed:,} with other hours",
+        ),
+    ]
+    return "\n".join(table_lines(facts, ""))
