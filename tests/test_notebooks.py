@@ -1,0 +1,69 @@
+"""The notebooks run from top to bottom, and print what their prose says."""
+
+from pathlib import Path
+
+import nbformat
+import pytest
+from jupyter_client import AsyncKernelManager
+from nbclient import NotebookClient
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+# For each notebook: the charts that it draws, and text among its outputs.
+EXPECTED = {
+    "1-closure": (
+        1,
+        "78 slots, the first at 09:30, the last at 15:55",
+        "unknown, at the session layer",
+        "session closed, heartbeat lost: closed_session",
+        "session open, heartbeat lost: feed_outage",
+        "No bars were expected.",
+        "78 closed slots, 0 ledger rows",
+    ),
+    "2-audit": (
+        2,
+        "757 of 7,800 expected bars are missing",
+        "2024-03-07 09:36-16:00",
+        "2024-03-05 11:00-11:20",
+        "moves over 10% in all rows: 2",
+        "moves over 10% in trusted rows: 0",
+    ),
+    "3-late-correction": (
+        2,
+        "evening: 5 halted, 10 unknown, 10 to fetch",
+        "morning: 15 halted, 0 unknown, 0 to fetch",
+    ),
+}
+
+
+def read(name):
+    return nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
+
+
+def test_every_notebook_is_tested():
+    assert sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb")) == list(EXPECTED)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_stored_without_outputs(name):
+    cells = [cell for cell in read(name).cells if cell.cell_type == "code"]
+    assert {(len(cell.outputs), cell.execution_count) for cell in cells} == {(0, None)}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_runs_and_says_what_it_claims(name, tmp_path, monkeypatch):
+    # Without a user's own kernels and profile, `python3` is the interpreter that runs the tests.
+    for variable in ("JUPYTER_DATA_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(variable, str(tmp_path / variable))
+    kernel = AsyncKernelManager(kernel_name="python3", ip="127.0.0.1")
+    client = NotebookClient(read(name), km=kernel, timeout=300)
+    notebook = client.execute(cwd=str(tmp_path), cleanup_kc=True)
+
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [output.get("data", {}) for output in outputs]
+    text = "\n".join(
+        [o.get("text", "") for o in outputs] + [d.get("text/plain", "") for d in shown]
+    )
+    charts, *lines = EXPECTED[name]
+    assert [line for line in lines if line not in text] == [], text
+    assert sum("vegaEmbed" in data.get("text/html", "") for data in shown) == charts
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
