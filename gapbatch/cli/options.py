@@ -12,6 +12,14 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
+ConfigFile = Annotated[
+    str, typer.Option("--config", metavar="FILE", help="The jobs and their store.")
+]
+StorePath = Annotated[str | None, typer.Argument(metavar="[STORE]", help="In place of --config.")]
+JobName = Annotated[str | None, typer.Option("--job", metavar="NAME", help="Only this job.")]
+AsOf = Annotated[
+    str | None, typer.Option("--as-of", metavar="INSTANT", help="The clock. Default: now.")
+]
 
 
 def _parameter(name: str) -> inspect.Parameter:

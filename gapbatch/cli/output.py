@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,24 +11,30 @@ from gapbatch.parallel import Progress
 from gapbatch.views.terminal import harmless, table_lines
 
 _PATIENCE_SECONDS = 1.0
+_SHOWN_ROWS = 1000
 
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str))
 
 
-def print_frame(frame: Any, as_json: bool = False, if_empty: str = "None.") -> None:
-    from gapbatch.summary import as_json_rows
+def print_frame(
+    frame: Any, as_json: bool = False, if_empty: str = "None.", columns: Sequence[str] = ()
+) -> None:
+    """JSON holds everything. The table holds the given columns, and the first rows."""
+    from gapbatch.summary import as_json_rows, json_ready
 
-    rows = as_json_rows(frame)
     if as_json:
-        print_json(rows)
-    else:
-        print(
-            "\n".join(table_lines([frame.columns, *(list(row.values()) for row in rows)], ""))
-            if rows
-            else if_empty
-        )
+        print(json_ready(frame).write_json())
+        return
+    shown = frame.select(columns or frame.columns).head(_SHOWN_ROWS)
+    cells = (
+        [" ".join(c) if isinstance(c, list) else c for c in row.values()]
+        for row in as_json_rows(shown)
+    )
+    print("\n".join(table_lines([shown.columns, *cells], "")) if frame.height else if_empty)
+    if frame.height > _SHOWN_ROWS:
+        print(f"and {frame.height - _SHOWN_ROWS:,} more; --json prints them all.")
 
 
 def print_error(message: str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import gapbatch
-from gapbatch.cli.options import Json, Scheduler, with_settings
+from gapbatch.cli.options import JobName, Json, Scheduler, with_settings
 from gapbatch.cli.output import print_json, progress_bar
 
 app = typer.Typer()
@@ -65,10 +65,11 @@ def explain(
     ],
     feed: Annotated[str | None, typer.Option(help="Where the instrument has several.")] = None,
     venue: Annotated[str | None, typer.Option(help="Where the instrument has several.")] = None,
+    job: JobName = None,
     as_json: Json = False,
 ) -> None:
     """Show the ladder for one slot, rung by rung, with its evidence."""
-    explanation = gapbatch.open(result).explain(instrument, time, feed, venue)
+    explanation = gapbatch.open(result, job).explain(instrument, time, feed, venue)
     print_json(explanation.to_dict()) if as_json else print(explanation)
 
 
@@ -76,9 +77,10 @@ def explain(
 def report(
     result: ResultPath,
     out: Annotated[str, typer.Option(metavar="FILE", help="The page to write.")] = "report.html",
+    job: JobName = None,
 ) -> None:
     """Write one HTML page that works offline and can be mailed."""
-    print(gapbatch.open(result).report(out))
+    print(gapbatch.open(result, job).report(out))
 
 
 @app.command()

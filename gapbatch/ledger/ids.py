@@ -10,7 +10,7 @@ from gapbatch.schemas import SERIES
 from gapbatch.spans import Array, mix
 
 _HEX_PAIRS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
-_ID_LENGTH = 16
+_ID_LENGTH = 17
 
 
 def series_hashes(series: pl.DataFrame) -> Array:
@@ -25,8 +25,10 @@ def gap_hashes(series: Array, start_ms: Array, end_ms: Array, generation: Array 
 
 
 def id_texts(hashes: Array) -> pa.Array:
-    """Hexadecimal, so that the texts sort as the numbers do."""
+    """A `g`, which keeps an id from looking like a number, and hex digits, which keep the order."""
+    letters = np.full((len(hashes), _ID_LENGTH), ord("g"), np.uint8)
     digits = _HEX_PAIRS.take(hashes.astype(">u8").view(np.uint8))
+    letters[:, 1:] = digits.view(np.uint8).reshape(-1, _ID_LENGTH - 1)
     offsets = np.arange(len(hashes) + 1, dtype=np.int64) * _ID_LENGTH
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(digits)]
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(letters)]
     return pa.Array.from_buffers(pa.large_string(), len(hashes), buffers)

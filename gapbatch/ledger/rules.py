@@ -9,7 +9,8 @@ from gapbatch import clock
 
 POLICY_HINTS = ("thinly_traded", "input_edge")
 _LONGEST_DOUBLING = 20
-# A row's recovery history. `outcome` is that of its last attempt: claimed, empty or failed.
+_EXPLAINED = ["closed_session", "expected_halt", "inactive"]
+# A row's recovery history. `outcome` is that of its last attempt that was recorded.
 NO_HISTORY = {
     "attempts": pl.lit(0, pl.Int64),
     "extra_attempts": pl.lit(0, pl.Int64),
@@ -18,8 +19,9 @@ NO_HISTORY = {
     "lease_until_ms": pl.lit(None, pl.Int64),
     "retry_at_ms": pl.lit(None, pl.Int64),
     "accepted": pl.lit(False),
-    "resolved": pl.lit(False),
+    "note": pl.lit(None, pl.String),
 }
+FIRST_SEEN = NO_HISTORY | {"resolved": pl.lit(False), "reason": pl.lit(None, pl.String)}
 
 
 class Rules(NamedTuple):
@@ -42,17 +44,28 @@ def _first(*cases: tuple[pl.Expr, str]) -> pl.Expr:
     return pl.coalesce(pl.when(holds).then(pl.lit(value)) for holds, value in cases)
 
 
+def due_ms(rules: Rules) -> pl.Expr:
+    return pl.col("gap_end_close_time_ms") + milliseconds(rules.finality_delay)
+
+
+def is_leased(now_ms: int) -> pl.Expr:
+    return (pl.col("lease_until_ms") > now_ms).fill_null(False)
+
+
 def with_state(rows: pl.DataFrame, rules: Rules, now_ms: int) -> pl.DataFrame:
-    """Add reason, status, hold and next_retry_at to rows with a class, a hint, an end and a history."""
+    """Set reason, status, hold and next retry, from each row's class, hint, end and history."""
     kind, outcome, attempts = pl.col("classification"), pl.col("outcome"), pl.col("attempts")
-    due = pl.col("gap_end_close_time_ms") + milliseconds(rules.finality_delay)
-    leased = (outcome == "claimed") & (pl.col("lease_until_ms") > now_ms)
-    failed = (outcome == "failed") | ((outcome == "claimed") & ~leased)
-    omitted = (outcome == "empty") | rules.confirmed
-    always = pl.lit(True)
+    due, leased, resolved, always = (
+        due_ms(rules),
+        is_leased(now_ms),
+        pl.col("resolved"),
+        pl.lit(True),
+    )
+    # An expired lease is a failure.
+    failed = (outcome == "failed") | (pl.col("lease_until_ms") <= now_ms)
     reason = _first(
         ((kind == "feed_outage") | failed, "provider_error"),
-        (omitted, "provider_omitted"),
+        (outcome.is_not_null() | rules.confirmed, "provider_omitted"),
         (always, "pending_finalization"),
     )
     # The newest bars of a live input are merely late until they are due.
@@ -62,19 +75,14 @@ def with_state(rows: pl.DataFrame, rules: Rules, now_ms: int) -> pl.DataFrame:
     hold = _first(
         (pl.col("accepted"), "accepted"),
         (kind == "conflicting_evidence", "quarantined"),
-        (kind.is_in(["closed_session", "expected_halt", "inactive"]), "explained"),
+        (kind.is_in(_EXPLAINED), "explained"),
         ((kind == "unknown") & held_hint & (pl.col("extra_attempts") == 0), "policy"),
     )
-    stated = rows.with_columns(
-        reason=pl.when("resolved")
-        .then(pl.coalesce("reason", reason) if "reason" in rows.columns else reason)
-        .otherwise(reason),
-        hold=pl.when(~pl.col("resolved")).then(hold),
-    )
+    kept_reason = pl.when(resolved | kind.is_in(_EXPLAINED)).then("reason")
     waiting = (pl.col("reason") == "pending_finalization") & (attempts == 0)
-    spent = (attempts >= rules.max_attempts + pl.col("extra_attempts")) & ~leased.fill_null(False)
+    spent = (attempts >= rules.max_attempts + pl.col("extra_attempts")) & ~leased
     status = _first(
-        (pl.col("resolved"), "resolved"),
+        (resolved, "resolved"),
         (spent, "exhausted"),
         (waiting & pl.col("hold").is_null() & (due > now_ms), "pending"),
         (always, "open"),
@@ -87,7 +95,17 @@ def with_state(rows: pl.DataFrame, rules: Rules, now_ms: int) -> pl.DataFrame:
         pl.when(waiting).then(due),
         backed_off,
     )
-    scheduled = pl.when(~pl.col("resolved") & ~spent & pl.col("hold").is_null()).then(next_retry)
-    return stated.with_columns(status=status, next_retry_at_ms=scheduled).with_columns(
-        next_retry_at_utc=utc_text(pl.col("next_retry_at_ms"))
+    scheduled = pl.when(~resolved & ~spent & pl.col("hold").is_null()).then(next_retry)
+    return (
+        rows.with_columns(
+            reason=pl.coalesce(kept_reason, reason), hold=pl.when(~resolved).then(hold)
+        )
+        .with_columns(status=status, next_retry_at_ms=scheduled)
+        .with_columns(next_retry_at_utc=utc_text(pl.col("next_retry_at_ms")))
     )
+
+
+def next_change_ms(rules: Rules) -> pl.Expr:
+    """When the clock alone next changes a row: finality falls due, or a lease runs out."""
+    pending = pl.when(pl.col("status") == "pending").then(due_ms(rules))
+    return pl.coalesce(pl.when(~pl.col("resolved")).then("lease_until_ms"), pending)

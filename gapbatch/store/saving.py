@@ -8,24 +8,20 @@ import polars as pl
 
 from gapbatch.errors import InputError
 
+CSV_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 # A spreadsheet would run these as formulas, or turn them into numbers, dates or booleans.
 _NOT_SAFE_AS_TEXT = r"(?i)^(\s*[=+\-@]|[\t\r\n']|[\d\s.,:/%-]+(e[+-]?\d+)?$|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)[ -]?\d+$)"
-_NEVER_A_FORMULA = ("gap_id", "parent_gap_id", "classifier_version")
 
 
 def as_spreadsheet_text(frame: pl.LazyFrame) -> pl.LazyFrame:
     """Lists become `a;b`. Text that a spreadsheet would not leave as it is gets a leading quote."""
     flat = frame.with_columns(pl.col(pl.List(pl.String)).list.join(";"))
-    text = pl.col(pl.String).exclude(_NEVER_A_FORMULA)
+    text = pl.col(pl.String).exclude("classifier_version")
     return flat.with_columns(text.str.replace(f"({_NOT_SAFE_AS_TEXT})", "'${1}"))
 
 
 def csv_text(frame: pl.DataFrame) -> str:
-    return (
-        as_spreadsheet_text(frame.lazy())
-        .collect()
-        .write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
-    )
+    return as_spreadsheet_text(frame.lazy()).collect().write_csv(datetime_format=CSV_TIME)
 
 
 def write_whole(path: str | Path, data: bytes) -> Path:

@@ -1,0 +1,109 @@
+"""A job's incidents across runs, and which of them are new."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from gapbatch import incidents
+from gapbatch.pipeline.suspects import Suspects
+from gapbatch.plan import Plan
+from gapbatch.planning import NAMES
+from gapbatch.spans import Array, Spans, expand, intersect, true_spans
+
+# The slots on which each series' chances are judged, so that one night has a past to compare with.
+_TOTALS = pl.Schema({**dict.fromkeys(NAMES, pl.String), "judged": pl.Int64, "missing": pl.Int64})
+
+
+class Alarms:
+    def __init__(self, earlier: pl.DataFrame | None, totals: pl.DataFrame | None) -> None:
+        self._earlier = self._kept = incidents.SCHEMA.to_frame() if earlier is None else earlier
+        self.totals = _TOTALS.to_frame() if totals is None else totals
+        self._found: list[pl.DataFrame] = []
+
+    def _of(self, plan: Plan) -> tuple[Array, Spans]:
+        """Which kept incidents are of this plan, and their days, counted from its first."""
+        ours = (
+            self._kept["instruments"]
+            .list.first()
+            .is_in(plan.series["instrument"].implode())
+            .to_numpy()
+        )
+        first, last = (
+            self._kept[end].to_physical().to_numpy() - plan.window.first_day
+            for end in ("first_session", "last_session")
+        )
+        return ours, Spans(first, last + 1)
+
+    def whole_incidents(self, plan: Plan, stale: Array) -> Array:
+        """An incident is judged whole, so one stale day makes all of its days stale."""
+        ours, days = self._of(plan)
+        days = days.take(ours)
+        while True:
+            touched = days.take(np.unique(intersect(days, true_spans(stale))[1]))
+            spanned = expand(touched.lo, touched.lengths)[1]
+            spanned = spanned[(spanned >= 0) & (spanned < len(stale))]
+            if stale[spanned].all():
+                return stale
+            stale[spanned] = True
+
+    def replace(
+        self,
+        plan: Plan,
+        days: Collection[int],
+        suspects: Sequence[Suspects],
+        first_seen: Sequence[Suspects],
+    ) -> None:
+        ours, spans = self._of(plan)
+        self._kept = self._kept.filter(
+            pl.Series(~(ours & np.isin(spans.lo + plan.window.first_day, list(days))))
+        )
+        if not suspects:
+            return
+        before = (
+            plan.series.select(NAMES)
+            .join(self.totals, NAMES, "left", maintain_order="left")
+            .fill_null(0)
+        )
+        self._found.append(
+            incidents.find_incidents(
+                plan, suspects, (before["judged"].to_numpy(), before["missing"].to_numpy())
+            )
+        )
+        added = {
+            name: pl.col(name) + pl.lit(sum(getattr(part, name) for part in first_seen))
+            for name in ("judged", "missing")
+        }
+        self.totals = pl.concat(
+            [self.totals.join(before, NAMES, "anti"), before.with_columns(**added)]
+        )
+
+    def current(self) -> pl.DataFrame:
+        return incidents.ranked([self._kept, *self._found])
+
+    def new(self) -> pl.DataFrame:
+        """Those with an instrument and a time that no earlier incident had."""
+        found = incidents.ranked(self._found)
+        if found.is_empty() or self._earlier.is_empty():
+            return found
+        near = self._earlier.filter(
+            pl.col("end") >= found["start"].min(), pl.col("start") <= found["end"].max()
+        )
+        mine, known = (
+            rows.select("rank", "feed", "instruments", "start", "end").explode("instruments")
+            for rows in (found, near)
+        )
+        pairs = mine.join(known, ["feed", "instruments"], suffix="_known")
+        # Incidents of consecutive nights cover a longer one together.
+        reach = (
+            pairs.filter(
+                pl.col("start_known") < pl.col("end"), pl.col("end_known") > pl.col("start")
+            )
+            .group_by("rank", "instruments")
+            .agg(
+                covered=(pl.col("start_known") <= pl.col("start")).any()
+                & (pl.col("end_known") >= pl.col("end")).any()
+            )
+        )
+        unseen = mine.join(reach.filter("covered"), ["rank", "instruments"], "anti")
+        return incidents.ranked([found.join(unseen, "rank", "semi")])

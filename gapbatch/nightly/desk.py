@@ -1,0 +1,146 @@
+"""Reading and changing the ledger between runs: due, claim, record, accept and retry."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import polars as pl
+
+from gapbatch import clock
+from gapbatch.config import Job
+from gapbatch.errors import InputError
+from gapbatch.ledger import actions
+from gapbatch.ledger.requests import REQUESTS, blocked_by, most_important, plan_requests, rules_of
+from gapbatch.ledger.rules import milliseconds, with_state
+from gapbatch.nightly.ledger import Ledger
+from gapbatch.schemas import GRID, LEDGER
+from gapbatch.store import index
+from gapbatch.store.index import Entry
+from gapbatch.store.manifests import Snapshot, Transaction
+
+Jobs = Mapping[str, Job]
+
+
+def job_rows(
+    snapshot: Snapshot,
+    name: str,
+    job: Job,
+    now: int,
+    keep: pl.Expr,
+    entries: list[Entry] | None = None,
+) -> pl.DataFrame:
+    """A job's rows as they stand at `now`, with what blocks each one's recovery."""
+    stored = index.scan(
+        snapshot, snapshot.jobs[name]["ledger"] if entries is None else entries, LEDGER
+    )
+    now_ms = now // clock.MILLISECOND
+    rows = with_state(stored.filter(keep).collect(engine="streaming"), rules_of(job), now_ms)
+    return rows.with_columns(job=pl.lit(name), blocked_by=blocked_by(job, now_ms))
+
+
+def _may_be_due(snapshot: Snapshot, name: str, job: Job) -> pl.Expr:
+    """Rules out most rows before their state is worked out. A stored hold lasts until the rules change."""
+    same_rules = snapshot.state(name)["rules"] == repr(rules_of(job))
+    return ~pl.col("resolved") & (
+        pl.col("hold").is_null() & (pl.col("status") != "exhausted") | (not same_rules)
+    )
+
+
+def due_requests(snapshot: Snapshot, jobs: Jobs, now: int) -> pl.DataFrame:
+    """Each job's most important requests, as many as its policy allows in one run."""
+    found = [REQUESTS.to_frame()]
+    for name, job in jobs.items():
+        rows = job_rows(snapshot, name, job, now, _may_be_due(snapshot, name, job)).filter(
+            pl.col("blocked_by").is_null()
+        )
+        requests = [REQUESTS.to_frame()]
+        for (calendar,), ours in rows.group_by("calendar"):
+            entries = (
+                part
+                for part in snapshot.state(name)["tables"]["grid"]
+                if part["calendar"] == calendar
+            )
+            requests.append(
+                plan_requests(
+                    ours, index.scan(snapshot, entries, GRID).collect(), job.bars_per_request
+                )
+            )
+        found.append(most_important(pl.concat(requests)).head(job.requests_per_run))
+    return most_important(pl.concat(found))
+
+
+def change_rows(
+    transaction: Transaction,
+    jobs: Jobs,
+    now: int,
+    rows: pl.DataFrame,
+    changes: Callable[[Job], actions.Changes],
+    entry: dict[str, Any],
+) -> None:
+    """Change these rows, and stage the commit."""
+    for (name, calendar), ours in rows.group_by("job", "calendar"):
+        ledger = Ledger(transaction, name, rules_of(jobs[name]), now // clock.MILLISECOND)
+        days = set(ours["session_date"].to_physical())
+        old = ledger.read(calendar, days)
+        chosen = pl.col("gap_id").is_in(ours["gap_id"].implode())
+        ledger.write(calendar, days, actions.applied(old, chosen, changes(jobs[name])), old)
+        transaction.jobs[name]["ledger"] = ledger.entries
+    if rows.height:
+        transaction.entry = entry | {
+            "job": ", ".join(sorted(rows["job"].unique())),
+            "as_of": now,
+            "counts": {"rows": rows.height},
+        }
+
+
+def _near(snapshot: Snapshot, name: str, requests: pl.DataFrame) -> list[Entry]:
+    """The ledger's parts that can hold the rows of these requests."""
+    spans = requests.select(pl.col("start", "end").to_physical() // clock.DAY).unique().iter_rows()
+    days = {day for first, last in spans for day in range(first - 1, last + 2)}
+    return index.within(snapshot.jobs[name]["ledger"], None, days)
+
+
+def claim(transaction: Transaction, jobs: Jobs, now: int, requests: pl.DataFrame) -> pl.DataFrame:
+    """Commit an attempt and a lease on the rows of each request that is still wholly eligible."""
+    if requests.is_empty():
+        return requests
+    base = transaction.base
+    asked = pl.col("gap_id").is_in(requests["gap_ids"].explode().implode())
+    rows = pl.concat(
+        job_rows(base, name, jobs[name], now, asked, _near(base, name, ours))
+        for (name,), ours in requests.group_by("job")
+    )
+    eligible = rows.filter(pl.col("blocked_by").is_null())["gap_id"].implode()
+    granted = requests.filter(pl.col("gap_ids").list.eval(pl.element().is_in(eligible)).list.all())
+    now_ms = now // clock.MILLISECOND
+    claimed = rows.filter(pl.col("gap_id").is_in(granted["gap_ids"].explode().implode()))
+    change_rows(
+        transaction,
+        jobs,
+        now,
+        claimed,
+        lambda job: actions.claim(now_ms, now_ms + milliseconds(job.lease)),
+        {"operation": "claim"},
+    )
+    return granted
+
+
+def descendants(
+    snapshot: Snapshot,
+    jobs: Jobs,
+    now: int,
+    gap_ids: Collection[str],
+    near: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """The rows that these ids name now. `near` holds their requests, which spares a full search."""
+    chosen = actions.descends_from(gap_ids)
+    rows = pl.concat(
+        job_rows(
+            snapshot, name, job, now, chosen, None if near is None else _near(snapshot, name, near)
+        )
+        for name, job in jobs.items()
+    )
+    for unknown in sorted(set(gap_ids) - set(rows["gap_id"]) - set(rows["ancestors"].explode())):
+        raise InputError(
+            f"The ledger has no gap {unknown!r}.", "copy an id from `gapbatch gaps list`."
+        )
+    return rows

@@ -1,0 +1,92 @@
+"""Making requests: each attempt is committed before anything is fetched."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gapbatch.config import Config
+from gapbatch.ledger import actions
+from gapbatch.nightly import desk
+from gapbatch.nightly.fetching import Fetch, Request, make_fetcher
+from gapbatch.store.manifests import Transaction, commit
+from gapbatch.store.objects import Objects
+from gapbatch.summary import as_json_rows
+
+# Where one row took several requests, the worst of their outcomes is the row's.
+_WORST_FIRST = ("failed", "delivered", "empty")
+
+
+def attempt(
+    objects: Objects,
+    config: Config,
+    requests: pl.DataFrame,
+    fetch: Fetch | None,
+    now: Callable[[], int],
+) -> list[dict[str, Any]]:
+    """Claim, fetch and record one batch at a time, so that a crash costs one attempt at most."""
+    folder = Path.cwd() if fetch else config.path.parent
+    fetchers = {
+        name: make_fetcher(fetch or job.fetch, folder, job.lease)
+        for name, job in config.jobs.items()
+        if name in requests["job"]
+    }
+    made: list[dict[str, Any]] = []
+    for planned in _batches(requests):
+        claimed_at = now()
+        batch = commit(objects, partial(_claim, config, claimed_at, planned))
+        replies = [fetchers[row["job"]](Request(**row)) for row in batch.iter_rows(named=True)]
+        if replies:
+            worst = min(replies, key=lambda reply: _WORST_FIRST.index(reply[0]))
+            commit(objects, partial(_record, config, now(), claimed_at, batch, *worst))
+        made += [
+            row | {"outcome": outcome, "note": note}
+            for row, (outcome, note) in zip(as_json_rows(batch), replies, strict=True)
+        ]
+    return made
+
+
+def _batches(requests: pl.DataFrame) -> list[pl.DataFrame]:
+    """Requests that share a row go together: the row is claimed once for them all."""
+    ordered = requests.with_row_index().sort("job", "venue", "feed", "instrument", "start")
+    shares = pl.col("gap_ids").list.first() == pl.col("gap_ids").list.last().shift()
+    batches = ordered.with_columns(batch=(~shares.fill_null(False)).cum_sum())
+    return [
+        batch.drop("index", "batch")
+        for batch in batches.sort(pl.col("index").min().over("batch"), "start").partition_by(
+            "batch"
+        )
+    ]
+
+
+def _claim(config: Config, now: int, batch: pl.DataFrame, transaction: Transaction) -> pl.DataFrame:
+    return desk.claim(transaction, config.jobs, now, batch)
+
+
+def _record(
+    config: Config,
+    now: int,
+    claimed_at: int,
+    batch: pl.DataFrame,
+    outcome: str,
+    note: str | None,
+    transaction: Transaction,
+) -> None:
+    jobs = config.chosen(batch[0, "job"])
+    rows = desk.descendants(
+        transaction.base, jobs, now, batch["gap_ids"].explode().to_list(), batch
+    )
+    # If the lease ran out and another writer claimed the row, the attempt is no longer this one.
+    ours = rows.filter(
+        pl.col("lease_until_ms").is_not_null(), pl.col("last_attempt_ms") == claimed_at // 1000
+    )
+    desk.change_rows(
+        transaction,
+        jobs,
+        now,
+        ours,
+        lambda _: actions.record(outcome, note),
+        {"operation": "record"},
+    )

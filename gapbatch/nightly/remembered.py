@@ -1,0 +1,106 @@
+"""Evidence across runs: each file is read once, and each open-ended row's end is sought once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gapbatch.clock import NEVER
+from gapbatch.evidence.gather import ADAPTERS
+from gapbatch.nightly.catalog import Catalog, file_key, file_version
+from gapbatch.partitions import next_bars
+from gapbatch.plan import Plan
+from gapbatch.planning import NAMES
+from gapbatch.spans import Array, Spans
+from gapbatch.store.manifests import Transaction
+from gapbatch.survey import Survey
+
+_ASKED = ["evidence_id", "start", *NAMES]
+_ANSWERS = pl.Schema(
+    {
+        "evidence_id": pl.String,
+        "start": pl.Int64,
+        **dict.fromkeys(NAMES, pl.String),
+        "next_bar": pl.Int64,
+    }
+)
+
+
+def evidence_digests(
+    survey: Survey, transaction: Transaction, stored: Mapping[str, Any], folder: Path
+) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
+    """Each flag's rows, and what to store of them. What a deleted file said is still known."""
+    flags = [flag for flag in ADAPTERS if getattr(survey.settings, flag)]
+    before = {flag: stored.get(flag, {"files": {}, "key": None}) for flag in ADAPTERS}
+    changed = {
+        flag: [
+            one
+            for one in survey.inputs[flag]
+            if before[flag]["files"].get(file_key(one, folder)) != file_version(one)
+        ]
+        for flag in ADAPTERS
+    }
+    fresh = survey.digest_evidence(changed)
+    rows, kept = {}, {}
+    for flag in flags:
+        read = {file_key(one, folder): (one, fresh[flag][one.name]) for one in changed[flag]}
+        frames = [digest.rows.with_columns(input=pl.lit(key)) for key, (_, digest) in read.items()]
+        if before[flag]["key"]:
+            earlier = transaction.base.frame(before[flag]["key"]).filter(
+                ~pl.col("input").is_in(list(read))
+            )
+            if flag == "evidence" and frames:
+                present = [file_key(one, folder) for one in survey.inputs[flag]]
+                restated = pl.col("evidence_id").is_in(pl.concat(frames)["evidence_id"].implode())
+                earlier = earlier.filter(pl.col("input").is_in(present) | ~restated)
+            frames.insert(0, earlier)
+        if frames:
+            whole = pl.concat(frames)
+            versions = {
+                key: "" if digest.withheld else file_version(one)
+                for key, (one, digest) in read.items()
+            }
+            key = transaction.put("memory", whole) if read else before[flag]["key"]
+            rows[flag], kept[flag] = (
+                whole.drop("input"),
+                {"files": before[flag]["files"] | versions, "key": key},
+            )
+    return rows, kept
+
+
+class Resumptions:
+    """The bar that ends each open-ended row. Only bars that changed since can give another answer."""
+
+    def __init__(self, survey: Survey, bars: Catalog, earlier: pl.DataFrame | None) -> None:
+        self._survey, self._bars = survey, bars
+        self._earlier = _ANSWERS.to_frame() if earlier is None else earlier
+        self._answers = _ANSWERS.to_frame()
+
+    def next_bars(self, plan: Plan, rows: pl.DataFrame) -> Array:
+        asked = pl.concat(
+            [rows.select("evidence_id", "start"), plan.series.select(NAMES)[rows["series"]]],
+            how="horizontal",
+        )
+        known = asked.join(self._earlier, _ASKED, "left", maintain_order="left")["next_bar"]
+        start, found = rows["start"].to_numpy(), known.fill_null(NEVER).to_numpy().copy()
+        touched = self._bars.touched
+        first_change = (
+            np.append(touched.lo, NEVER)[np.searchsorted(touched.hi, start, "right")]
+            - plan.layout.size
+        )
+        after = np.where(known.is_null().to_numpy(), start, np.maximum(start, first_change - 1))
+        stale = np.flatnonzero((after < found) & (after < plan.as_of))
+        if len(stale):
+            self._survey.scan_bars(
+                self._bars.overlapping(Spans(after[stale].min(keepdims=True), np.array([NEVER])))
+            )
+            found[stale] = next_bars(
+                self._survey, plan, rows["series"].to_numpy()[stale], after[stale]
+            )
+        self._answers = pl.concat([self._answers, asked.with_columns(next_bar=pl.Series(found))])
+        return found
+
+    def stored(self) -> pl.DataFrame:
+        return self._answers.unique(_ASKED)

@@ -1,0 +1,58 @@
+"""Which parts hold a table's rows for each session.
+
+An entry names a part, its calendar, and the days for which it is current. When some of those
+are replaced, the part stays as it is and the entry is marked `partial`.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import polars as pl
+
+from gapbatch.schemas import Columns
+from gapbatch.store import parts
+from gapbatch.store.manifests import Snapshot
+
+Entry = dict[str, Any]
+
+
+def entry(key: str, calendar: str, days: Iterable[int], partial: bool = False) -> Entry:
+    return {"key": key, "calendar": calendar, "days": sorted(days), "partial": partial}
+
+
+def _narrowed(part: Entry, days: list[int]) -> list[Entry]:
+    return (
+        [part] if days == part["days"] else [part | {"days": days, "partial": True}] if days else []
+    )
+
+
+def within(entries: Iterable[Entry], calendar: str | None, days: Collection[int]) -> list[Entry]:
+    ours = (part for part in entries if calendar in (None, part["calendar"]))
+    return [
+        kept for part in ours for kept in _narrowed(part, [d for d in part["days"] if d in days])
+    ]
+
+
+def without(entries: Iterable[Entry], calendar: str, days: Collection[int]) -> list[Entry]:
+    return [
+        kept
+        for part in entries
+        for kept in _narrowed(
+            part, [d for d in part["days"] if d not in days or part["calendar"] != calendar]
+        )
+    ]
+
+
+def on_days(days: Iterable[int]) -> pl.Expr:
+    return pl.col("session_date").is_in(pl.Series(list(days), dtype=pl.Date).implode())
+
+
+def scan(snapshot: Snapshot, entries: Iterable[Entry], schema: Columns) -> pl.LazyFrame:
+    entries = list(entries)
+    whole = [snapshot.address(part["key"]) for part in entries if not part["partial"]]
+    partial = (
+        parts.scan([snapshot.address(part["key"])], schema).filter(on_days(part["days"]))
+        for part in entries
+        if part["partial"]
+    )
+    return pl.concat([parts.scan(whole, schema), *partial])
