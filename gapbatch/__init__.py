@@ -12,12 +12,16 @@ if TYPE_CHECKING:
         load_calendar,
     )
     from gapbatch.classification import classify
+    from gapbatch.config import write_config
     from gapbatch.decision import Diagnosis, classify_gap, diagnose_gap
     from gapbatch.demonstration import demo_closure, demo_day
     from gapbatch.diagnosis import diagnose
     from gapbatch.errors import InputError
     from gapbatch.ladder import LADDER, ladder_columns
-    from gapbatch.opening import open
+    from gapbatch.nightly.fetching import Request
+    from gapbatch.nightly.running import run
+    from gapbatch.nightly.store import Store
+    from gapbatch.opening import open, open_store
     from gapbatch.result import Result
     from gapbatch.views.lab import write_lab
 
@@ -25,12 +29,16 @@ if TYPE_CHECKING:
 _HOMES = {
     "calendars.commands": "calendar_days diff_calendars freeze_calendar list_calendars load_calendar",
     "classification": "classify",
+    "config": "write_config",
     "decision": "Diagnosis classify_gap diagnose_gap",
     "demonstration": "demo_closure demo_day",
     "diagnosis": "diagnose",
     "errors": "InputError",
     "ladder": "LADDER ladder_columns",
-    "opening": "open",
+    "nightly.fetching": "Request",
+    "nightly.running": "run",
+    "nightly.store": "Store",
+    "opening": "open open_store",
     "result": "Result",
     "views.lab": "write_lab",
 }
@@ -39,7 +47,9 @@ __all__ = [
     "LADDER",
     "Diagnosis",
     "InputError",
+    "Request",
     "Result",
+    "Store",
     "calendar_days",
     "classify",
     "classify_gap",
@@ -53,6 +63,9 @@ __all__ = [
     "list_calendars",
     "load_calendar",
     "open",
+    "open_store",
+    "run",
+    "write_config",
     "write_lab",
 ]
 

@@ -33,10 +33,12 @@ def find_incidents(
     dark = pl.concat((part.dark for part in parts), how="vertical_relaxed")
     judged, missing = sum(part.judged for part in parts), sum(part.missing for part in parts)
     assert isinstance(judged, np.ndarray) and isinstance(missing, np.ndarray)
+    # However thin a market is, a night on which nothing arrived is news.
+    silent = np.bincount(plan.group, judged - missing) == 0
     if earlier:
         judged, missing = judged + earlier[0], missing + earlier[1]
-    found = [_market_wide(plan, dark, judged, missing)] if dark.height else []
-    found += [_of_instruments(plan, runs, judged, missing)] if runs.height else []
+    found = [_market_wide(plan, dark, judged, missing, silent)] if dark.height else []
+    found += [_of_instruments(plan, runs, judged, missing, silent)] if runs.height else []
     return _described(plan, pl.concat(found, how="diagonal_relaxed"))
 
 
@@ -86,7 +88,9 @@ def _across_sessions(plan: Plan, rows: pl.DataFrame, key: str, *more: pl.Expr) -
     )
 
 
-def _market_wide(plan: Plan, dark: pl.DataFrame, judged: Array, missing: Array) -> pl.DataFrame:
+def _market_wide(
+    plan: Plan, dark: pl.DataFrame, judged: Array, missing: Array, silent: Array
+) -> pl.DataFrame:
     events = _across_sessions(plan, dark, "group", pl.col("series").explode().unique().sort())
     group = events["group"].to_numpy()
     all_judged, all_missing = (
@@ -95,7 +99,7 @@ def _market_wide(plan: Plan, dark: pl.DataFrame, judged: Array, missing: Array) 
     overall = chance.of_run(
         np.minimum(events["slots"].to_numpy(), all_missing), all_missing, all_judged
     )
-    whole, nothing_arrived = pl.col("whole_session"), pl.Series(all_judged == all_missing)
+    whole, nothing_arrived = pl.col("whole_session"), pl.Series(silent[group])
     rated = events.with_columns(
         chance=pl.when(whole).then(pl.Series(overall)).otherwise("chance"),
         scope=pl.lit("market_wide"),
@@ -103,7 +107,9 @@ def _market_wide(plan: Plan, dark: pl.DataFrame, judged: Array, missing: Array) 
     return rated.filter(~whole | nothing_arrived | (pl.col("chance") < _UNLIKELY_BLACKOUT))
 
 
-def _of_instruments(plan: Plan, runs: pl.DataFrame, judged: Array, missing: Array) -> pl.DataFrame:
+def _of_instruments(
+    plan: Plan, runs: pl.DataFrame, judged: Array, missing: Array, silent: Array
+) -> pl.DataFrame:
     events = _across_sessions(plan, runs, "series", pl.col("judged").sum(), pl.col("proven").any())
     series = events["series"].to_numpy()
     overall = pl.Series(chance.of_run(events["judged"].to_numpy(), missing[series], judged[series]))
@@ -114,7 +120,7 @@ def _of_instruments(plan: Plan, runs: pl.DataFrame, judged: Array, missing: Arra
         .otherwise(pl.max_horizontal("chance", overall)),
         group=pl.Series(plan.group[series]),
     )
-    nothing_arrived = pl.Series((judged == missing)[series])
+    nothing_arrived = pl.Series(((judged == missing) | silent[plan.group])[series])
     unusual = rated.filter(
         (pl.col("chance") < chance.INCIDENT) | pl.col("proven") | nothing_arrived
     )

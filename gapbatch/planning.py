@@ -120,7 +120,7 @@ def _plan(survey: Survey, seen: _Seen, first: int | None, last: int | None) -> P
     settings, calendar = survey.settings, seen.layout.calendar
     if (settings.start is None or settings.end is None) and first is None:
         raise no_bars(survey.bars, "--start and --end")
-    window = _window(settings, calendar, survey.as_of, first or 0, last or 0)
+    window = _window(settings, calendar, survey.latest_at, first or 0, last or 0)
     window = window._replace(
         last_day=min(window.last_day, day_of(calendar, seen.horizon - 1)),
         end=min(window.end, seen.horizon),
@@ -223,7 +223,7 @@ def check_window_early(survey: Survey) -> None:
     """Refuse a stated window that is past the limits, before any file is read."""
     settings = survey.settings
     if settings.start and settings.end:
-        window = _window(settings, survey.calendar, survey.as_of, 0, 0)
+        window = _window(settings, survey.calendar, survey.latest_at, 0, 0)
         size = clock.micros(settings.bar_size) if settings.bar_size else DAY
         require_within_limits(
             window._replace(last_day=min(window.last_day, survey.as_of // DAY)), size, 1

@@ -68,6 +68,16 @@ class Result:
         """Gaps that ordinary trading cannot explain, merged and ranked."""
         return self.table("incidents").collect()
 
+    def changes(self) -> pl.LazyFrame | None:
+        """For a store, the slots whose class changed in the last run."""
+        return None
+
+    def export(self, out: str | Path, format: str = "parquet") -> Path:
+        """Write the tables in --out's layout, as CSV files, or the ledger as a SQLite table."""
+        from gapbatch.store.export import export
+
+        return export(self.record | {"summary": self.summary()}, self.table, out, format)
+
     def slots(self, instrument: str | Iterable[str] | None = None) -> pl.LazyFrame:
         """One row for each candidate slot, `present` too, of all instruments or of some."""
         from gapbatch.answers.slots import slots

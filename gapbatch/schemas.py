@@ -63,6 +63,21 @@ GAPS: Columns = {
     "next_retry_at_utc": pl.String,
     "attempts": pl.Int64,
 }
+# What a store keeps beside the ledger's own columns. `ancestors` lists the ids that a row replaced.
+LEDGER: Columns = GAPS | {
+    "hint": pl.String,
+    "generation": pl.Int64,
+    "ancestors": _TEXTS,
+    "resolved": pl.Boolean,
+    "extra_attempts": pl.Int64,
+    "outcome": pl.String,
+    "last_attempt_ms": pl.Int64,
+    "lease_until_ms": pl.Int64,
+    "retry_at_ms": pl.Int64,
+    "accepted": pl.Boolean,
+    "note": pl.String,
+    "calendar": pl.String,
+}
 # Stretches of candidate slots that are one bar size apart; the last of each may be clipped.
 GRID: Columns = {
     "calendar_version": pl.String,

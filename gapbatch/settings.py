@@ -74,6 +74,10 @@ def _zone(name: str) -> str:
         raise ValueError(f"{error.fix[:-1]}.{error.problem.partition('zone.')[2]}") from None
 
 
+def is_calendar_file(name: str) -> bool:
+    return bool(os.path.splitext(name)[1])  # noqa: PTH122
+
+
 def source_name(source: Any) -> str:
     """A path as text, or a frame's type."""
     if isinstance(source, str | os.PathLike):
@@ -138,6 +142,10 @@ class Model(BaseModel):
         return InputError(f"{name}: found {fault['input']!r:.80}.", fix.rstrip(".") + ".")
 
 
+FILE_SETTINGS = (
+    *("bars", "universe", "overrides", "evidence", "halts"),
+    *("heartbeats", "sequences", "trades", "reference_bars"),
+)
 _SCOPE, _READING, _CALENDAR = "What to check", "How to read the bars", "Calendar"
 _EVIDENCE, _LEDGER = "Evidence", "Ledger and gate"
 
@@ -239,11 +247,10 @@ class Settings(Model):
 
     def without_frames(self) -> Self:
         """A copy that is cheap to send to a worker: inputs are reduced to their names."""
-        lists = ("bars", "evidence", "halts", "heartbeats", "sequences", "trades", "reference_bars")
-        names: dict[str, Any] = {
-            key: tuple(map(source_name, getattr(self, key)[:1])) for key in lists
+        names = {
+            key: tuple(map(source_name, _listed(getattr(self, key))[:1])) for key in FILE_SETTINGS
         }
-        return self.model_copy(update=names | {"universe": None, "overrides": None})
+        return self.model_copy(update={key: value for key, value in names.items() if value})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

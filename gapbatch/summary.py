@@ -24,9 +24,13 @@ SUPPLIED_BY = {layer.name: layer.supplied_by for layer in LAYERS} | {
 }
 
 
-def as_json_rows(frame: pl.DataFrame) -> list[dict[str, Any]]:
+def json_ready(frame: pl.DataFrame) -> pl.DataFrame:
     times = pl.col(INSTANT).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    return frame.with_columns(times, pl.col(pl.Date).cast(pl.String)).to_dicts()
+    return frame.with_columns(times, pl.col(pl.Date).cast(pl.String))
+
+
+def as_json_rows(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    return json_ready(frame).to_dicts()
 
 
 def incident_rows(incidents: pl.DataFrame) -> list[dict[str, Any]]:
@@ -84,6 +88,45 @@ def summarise(
         "assumptions": list(survey.settings.assume),
         "notes": list(_notes(survey, plans, evidence, incidents, unmatched)),
     }
+
+
+def combined(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Several jobs' summaries as one."""
+    whole = counted(Tally(), pl.DataFrame()) | {
+        "evidence": [],
+        "assumptions": [],
+        "notes": [],
+        "failed": [],
+    }
+    for summary in summaries:
+        for key, ours in whole.items():
+            theirs = summary[key]
+            if isinstance(ours, dict):
+                whole[key] = ours | {
+                    name: ours.get(name, 0) + count for name, count in theirs.items()
+                }
+            else:
+                whole[key] = ours + theirs
+    if not summaries:
+        return whole
+    checked = [summary["checked"] for summary in summaries]
+
+    def listed(values: Any) -> str:
+        return ", ".join(dict.fromkeys(filter(None, values)))
+
+    overall = {key: sum(one[key] for one in checked) for key in ("sessions", "series", "files")}
+    overall |= {key: listed(one[key] for one in checked) for key in ("bar_size", "session_scope")}
+    overall["calendars"] = sorted({name for one in checked for name in one["calendars"]})
+    overall["first_session"] = min(one["first_session"] for one in checked)
+    overall["last_session"] = max(one["last_session"] for one in checked)
+    overall["timezone"] = (
+        checked[0]["timezone"] if len({one["timezone"] for one in checked}) == 1 else "UTC"
+    )
+    names = dict.fromkeys(name for summary in summaries for name in summary["defaults"])
+    defaults = {
+        name: listed(summary["defaults"].get(name) for summary in summaries) for name in names
+    }
+    return whole | {"checked": checked[-1] | overall, "defaults": defaults}
 
 
 def _defaults(survey: Survey) -> Iterator[tuple[str, str]]:

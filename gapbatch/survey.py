@@ -34,6 +34,8 @@ class Survey:
     ) -> None:
         self.settings, self.workers = settings, workers
         self.as_of = clock.micros(settings.as_of) if settings.as_of else now
+        # The time at which `--end latest` is judged.
+        self.latest_at = self.as_of
         if settings.format:
             require_format(settings.format)
         self.inputs = {flag: locate(getattr(settings, flag), may_be_empty) for flag in SOURCES}

@@ -24,6 +24,7 @@ from gapbatch.parallel import Workers
 from gapbatch.runs import Runs
 from gapbatch.spans import Array
 
+_FEW_INSTRUMENTS = 20
 SeriesKey = tuple[str | None, str | None, str]
 
 
@@ -34,6 +35,20 @@ class Extent:
     first: int = NEVER
     last: int = ALWAYS
     withheld: bool = False
+    # None once there are more than a few.
+    instruments: frozenset[str] | None = frozenset()
+
+    def include(self, runs: Runs, names: list[str], far_future: int) -> None:
+        few = (
+            self.instruments is not None and len(self.instruments) + len(names) <= _FEW_INSTRUMENTS
+        )
+        self.instruments = frozenset([*(self.instruments or ()), *names]) if few else None
+        # Stamps at the epoch or in the future would make a file seem to span every session.
+        first, last = int(runs.stamp.min()), int(runs.last.max())
+        if last >= far_future or -DAY <= first < DAY:
+            real = runs.take((runs.stamp < far_future) & (np.abs(runs.stamp) >= DAY))
+            first, last = int(real.stamp.min(initial=NEVER)), int(real.last.max(initial=ALWAYS))
+        self.first, self.last = min(self.first, first), max(self.last, last)
 
 
 @dataclass(frozen=True)
@@ -94,8 +109,7 @@ class Scan:
         extent.withheld |= block.withheld
         if not len(runs):
             return
-        extent.first = min(extent.first, int(runs.stamp.min()))
-        extent.last = max(extent.last, int(runs.last.max()))
+        extent.include(runs, block.members.instruments, self.reading.far_future)
         self.conventions.setdefault(block.convention, block.file)
         self.spacings.update(block.spacings)
         self.shelves[block.calendar].add(runs, series, len(self.origins))

@@ -1,6 +1,5 @@
 """From the calendar settings to the calendar that a run uses."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,15 +8,11 @@ from gapbatch.calendars.hours import Hours, parse_hours, within
 from gapbatch.calendars.library import named_calendar
 from gapbatch.calendars.model import Calendar
 from gapbatch.errors import InputError
-from gapbatch.settings import Settings
+from gapbatch.settings import Settings, is_calendar_file
 
 _US_EQUITIES = ((9 * 60 + 30, 16 * 60),)
 _PRE_MARKET_OPEN = 4 * 60
 _POST_MARKET_MINUTES = 4 * 60
-
-
-def is_calendar_file(name: str) -> bool:
-    return bool(re.search(r"\.\w+$", name))
 
 
 def resolve_calendar(name: str, settings: Settings, overridden: bool = True) -> Calendar:

@@ -70,7 +70,7 @@ def _validated(sheet: Sheet) -> pl.DataFrame:
 def knowable(tables: Iterable[pl.DataFrame], as_of: int) -> pl.DataFrame:
     """The rows that were knowable at the cutoff and not yet withdrawn, each once, by start."""
     rows = pl.concat([SCHEMA.to_frame(), *tables])
-    rows = rows.filter((KNOWN_AT <= pl.lit(as_of).cast(INSTANT)).fill_null(True))
+    rows = rows.filter((pl.lit(as_of).cast(INSTANT) >= KNOWN_AT).fill_null(True))
     if rows["evidence_id"].n_unique() < rows.height:
         rows = _without_repeats(rows)
     return rows.filter(~pl.col("evidence_id").is_in(_withdrawn(rows).implode())).sort(

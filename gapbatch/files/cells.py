@@ -12,6 +12,7 @@ from gapbatch.errors import InputError, bad_cell
 from gapbatch.files.pieces import Column
 from gapbatch.spans import Array
 
+_PADDING = " \t\r\n\0\xa0"
 _BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none", "nan", "nat", "\\n"]
 _GROUPED = r"^[-+]?(\d{{1,3}}({thousands}\d{{3}})+|\d*)({decimal}\d*)?([eE][-+]?\d+)?$"
 
@@ -43,7 +44,9 @@ def text(column: Column) -> pl.Series:
     series = arrays.to_series(column)
     if series.dtype.is_float() and (series.fill_nan(None) % 1 == 0).all():
         series = series.cast(pl.Int64, strict=False)
-    trimmed = series.cast(pl.String).str.strip_chars(' \t\r\n\0\xa0"')
+    trimmed = series.cast(pl.String).str.strip_chars(_PADDING)
+    if trimmed.str.starts_with('"').any():
+        trimmed = trimmed.str.replace(r'(?s)^"(.*)"$', "$1")
     return trimmed.set(trimmed == "", None)
 
 
@@ -84,10 +87,15 @@ def _typed_numbers(series: pl.Series, header: str, place: Place) -> pl.Series:
     return parsed
 
 
+def _unquoted(name: str) -> str:
+    """A space after the separator makes a CSV reader keep the quotes around a cell."""
+    return name[1:-1] if len(name) > 1 and name[0] == name[-1] == '"' else name
+
+
 def clean_name(name: object) -> str:
     if isinstance(name, float) and name.is_integer():
         name = int(name)
-    shown = "" if name is None else str(name).strip(' \t\r\n\0\xa0"')
+    shown = "" if name is None else _unquoted(str(name).strip(_PADDING))
     return shown if shown.isascii() else unicodedata.normalize("NFC", shown)
 
 

@@ -112,7 +112,11 @@ def _file(name: str, location: str) -> Input:
     status = os.stat(name)  # noqa: PTH116
     identity = (status.st_dev, status.st_ino) if status.st_ino else location
     return Input(
-        name, status.st_size, str(status.st_mtime_ns), location=location, identity=identity
+        name,
+        status.st_size,
+        f"{status.st_mtime_ns}-{status.st_ctime_ns}",
+        location=location,
+        identity=identity,
     )
 
 

@@ -9,7 +9,7 @@ from gapbatch.clock import MILLISECOND
 from gapbatch.grid import Grid
 from gapbatch.hints import NO_HINT
 from gapbatch.ledger import ids
-from gapbatch.ledger.rules import NO_HISTORY, POLICY_HINTS, Rules, utc_text, with_state
+from gapbatch.ledger.rules import FIRST_SEEN, POLICY_HINTS, Rules, utc_text, with_state
 from gapbatch.pipeline.pieces import Pieces, series_columns
 from gapbatch.plan import Plan
 from gapbatch.spans import Array, Spans, densify, groups
@@ -62,7 +62,7 @@ def gaps_table(plan: Plan, grid: Grid, gaps: Pieces) -> tuple[pa.Table, dict[str
             "classification": pl.Series(CLASSES).gather(rest // hints),
             "hint": pl.Series([*HINTS, None]).gather(rest % hints),
         }
-    ).with_columns(**NO_HISTORY, gap_end_close_time_utc=utc_text(pl.col("gap_end_close_time_ms")))
+    ).with_columns(**FIRST_SEEN, gap_end_close_time_utc=utc_text(pl.col("gap_end_close_time_ms")))
     settings = plan.settings
     rules = Rules(settings.finality_delay, settings.backoff, settings.confirmed)
     states = with_state(states, rules, plan.as_of // MILLISECOND)
