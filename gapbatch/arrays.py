@@ -3,6 +3,8 @@
 pyarrow's own conversions import pandas, which alone costs more than a small run.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -34,7 +36,9 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, dtype: type) -> Array:
 
 
 def to_series(column: pa.Array | pa.ChunkedArray | pl.Series) -> pl.Series:
-    return column if isinstance(column, pl.Series) else pl.Series(column)
+    if isinstance(column, pl.Series):
+        return column
+    return pl.Series(column)
 
 
 def plain_arrow(series: pl.Series) -> pa.Array:
@@ -49,7 +53,11 @@ def encode(series: pl.Series) -> tuple[Array, pl.Series]:
     return codes.to_numpy(), values
 
 
-def dictionary(codes: Array, values: pl.Series, nullable: bool = False) -> pa.Array:
-    """Text as codes into distinct values. Where `nullable`, a negative code is a null."""
-    indices = to_arrow(codes, valid=codes >= 0 if nullable else None)
-    return pa.DictionaryArray.from_arrays(indices, plain_arrow(values), safe=False)
+def text_array(words: Sequence[str] | pl.Series) -> pa.Array:
+    return plain_arrow(words if isinstance(words, pl.Series) else pl.Series(words, dtype=pl.String))
+
+
+def dictionary(codes: Array, words: pa.Array) -> pa.Array:
+    """Text as codes into distinct words. A negative code is a null."""
+    indices = to_arrow(codes, valid=codes >= 0 if codes.min(initial=0) < 0 else None)
+    return pa.DictionaryArray.from_arrays(indices, words, safe=False)

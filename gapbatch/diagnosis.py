@@ -10,8 +10,8 @@ import polars as pl
 
 from gapbatch import arrays, clock, gate, incidents, summary
 from gapbatch.evidence.gather import evidence_table
+from gapbatch.loading import Loader, claims_of
 from gapbatch.parallel import Progress, open_workers
-from gapbatch.partitions import Loader, claims_of
 from gapbatch.pipeline.tally import Tally
 from gapbatch.planning import check_window_early, make_plans
 from gapbatch.result import Result
@@ -86,8 +86,9 @@ def _run_market(
     """Write one calendar's partitions. Returns its incidents."""
     window, suspects = loader.plan.window, []
     for (first, _), outcome in run_days(loader, [(window.first_day, window.last_day)]):
-        for table, data in outcome.tables.items():
-            sink.put(table, f"part-{clock.day_date(first)}-{number}.parquet", data)
+        for table, encoded in outcome.tables.items():
+            for index, data in enumerate(encoded):
+                sink.put(table, f"part-{clock.day_date(first)}-{number}-{index:04}.parquet", data)
         written.update(outcome.tables)
         tally.add(outcome.tally)
         suspects.append(outcome.suspects)

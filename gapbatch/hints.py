@@ -30,6 +30,15 @@ class Missing(NamedTuple):
 
     unit: Array
     slots: Spans
+    # The same slots, plus group * slot count.
+    in_group: Spans
+
+
+class Census(NamedTuple):
+    """For each group of series: how many lack each slot, and how many are expected on each day."""
+
+    absent: Array
+    members: Array
 
 
 class Dark(NamedTuple):
@@ -76,7 +85,7 @@ def _expected_days(grid: Grid) -> Spans:
     return Spans(lo, np.searchsorted(grid.expected_before, counts.hi))
 
 
-def read_shapes(runs: Missing, grid: Grid, expected: Array, group: Array) -> Shapes:
+def read_shapes(runs: Missing, grid: Grid, expected: Array, census: Census) -> Shapes:
     """`expected` says, for each series and day, whether its bars are."""
     days, units = grid.day_count, expected.size
     day = runs.unit % days if days > 1 else 0
@@ -106,15 +115,9 @@ def read_shapes(runs: Missing, grid: Grid, expected: Array, group: Array) -> Sha
         at_start.view(np.uint8) + 2 * at_end.view(np.uint8) + 4 * is_thin.view(np.uint8)
     )
 
-    run_group = group.take(runs.unit // days) if group.any() else 0
-    keys = (
-        Spans(*(run_group * grid.slot_count + ends for ends in runs.slots))
-        if group.any()
-        else runs.slots
-    )
-    dark = _dark(keys, grid, expected, group)
+    dark = _dark(census, grid)
     if len(dark.group):
-        _hint_dark_runs(hint, keys, dark, edges, grid, int(group.max()) + 1)
+        _hint_dark_runs(hint, runs.in_group, dark, edges, grid, len(census.members))
     return Shapes(hint, log_chance, at_start, at_end, dark, judged, missing)
 
 
@@ -144,14 +147,17 @@ def _hint_dark_runs(
             hint[before.take(keys.hi) > before.take(keys.lo)] = HINT[name]
 
 
-def _dark(keys: Spans, grid: Grid, expected: Array, group: Array) -> Dark:
-    groups, days = int(group.max(initial=0)) + 1, grid.day_count
-    size = groups * grid.slot_count
-    absent = np.cumsum(
-        np.bincount(keys.lo, minlength=size + 1) - np.bincount(keys.hi, minlength=size + 1)
+def count_absences(runs: Missing, grid: Grid, expected: Array, group: Array, groups: int) -> Census:
+    starts, ends = (
+        np.bincount(keys, minlength=groups * grid.slot_count + 1) for keys in runs.in_group
     )
     series, day = np.nonzero(expected)
-    members = np.bincount(group[series] * days + day, minlength=groups * days)
+    members = np.bincount(group[series] * grid.day_count + day, minlength=groups * grid.day_count)
+    return Census(np.cumsum(starts - ends), members.reshape(groups, grid.day_count))
+
+
+def _dark(census: Census, grid: Grid) -> Dark:
+    (groups, days), absent, members = census.members.shape, census.absent, census.members.ravel()
     session = (np.arange(groups)[:, None] * days + grid.slots.day).ravel()
     key = np.flatnonzero(np.tile(grid.slots.status == OPEN, groups) & (members[session] > 1))
     session, absent = session[key], absent[key]

@@ -28,15 +28,22 @@ class Workers:
     progress: Progress = no_progress
 
     def map(
-        self, work: Callable[..., Outcome], tasks: Iterable[tuple[Key, tuple[Any, ...]]]
+        self,
+        work: Callable[..., Outcome],
+        tasks: Iterable[tuple[Key, tuple[Any, ...]]],
+        light: bool = False,
     ) -> Iterator[tuple[Key, Outcome]]:
-        """Call `work` on each task's arguments, and yield the outcomes with the tasks' keys."""
+        """Call `work` on each task's arguments, and yield the outcomes with the tasks' keys.
+
+        More tasks may wait at once if they are `light` on memory.
+        """
+        most = self.in_flight * (3 if light else 1)
         waiting: deque[tuple[Key, Future[Outcome]]] = deque()
         try:
             for key, arguments in tasks:
                 waiting.append((key, self.executor.submit(work, *arguments)))
                 del arguments
-                while waiting and (len(waiting) >= self.in_flight or waiting[0][1].done()):
+                while waiting and (len(waiting) >= most or waiting[0][1].done()):
                     key, future = waiting.popleft()
                     yield key, future.result()
             while waiting:
@@ -64,7 +71,7 @@ def open_workers(
     else:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
         with ThreadPoolExecutor(threads, "gapbatch") as pool:
-            yield Workers(pool, threads + 2, report)
+            yield Workers(pool, threads + 1, report)
 
 
 def _dask_client(address: str) -> Any:

@@ -1,16 +1,20 @@
 """The frozen plan of one market, and the partitions that the pipeline is mapped over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from gapbatch import arrays
 from gapbatch.clock import duration_text
+from gapbatch.columns import Texts
 from gapbatch.evidence.activity import ActivityRows
 from gapbatch.evidence.claims import Claims
 from gapbatch.grid import Grid, Layout, build_grid
+from gapbatch.hints import Census
+from gapbatch.ledger.ids import series_hashes
 from gapbatch.runs import Runs
 from gapbatch.settings import Settings
 from gapbatch.spans import Array
@@ -51,6 +55,7 @@ class Plan:
     reports_volume: Array
     # The input's first and last stamp, on the sides where they set the window.
     edges: tuple[int, int]
+    group_count: int
     # Each block's file.
     files: pl.Series
 
@@ -64,6 +69,33 @@ class Plan:
         size, scope = duration_text(self.layout.size), self.layout.calendar.scope
         return self.series.select(
             "venue", "feed", "instrument", bar_size=pl.lit(size), session_scope=pl.lit(scope)
+        )
+
+    @cached_property
+    def series_texts(self) -> dict[str, Texts]:
+        return {column.name: Texts(column) for column in self.named_series}
+
+    @cached_property
+    def series_hashes(self) -> Array:
+        return series_hashes(self.named_series)
+
+    @cached_property
+    def distinct_files(self) -> tuple[Array, Texts]:
+        """A number for each block's file, and the files' names by that number."""
+        numbers, names = arrays.encode(self.files)
+        return numbers, Texts(names)
+
+    def narrowed(self, rows: Array) -> "Plan":
+        """The plan for the series with these numbers, in order."""
+        lives = Lifetimes(
+            *(column[np.isin(self.lifetimes.series, rows)] for column in self.lifetimes)
+        )
+        return replace(
+            self,
+            series=self.series[rows],
+            lifetimes=lives._replace(series=np.searchsorted(rows, lives.series)),
+            first_bar_day=self.first_bar_day[rows],
+            reports_volume=self.reports_volume[rows],
         )
 
     def grid(self, first_day: int, last_day: int) -> Grid:
@@ -86,7 +118,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Partition:
-    """All series of some days, with everything that was read about them."""
+    """Some days of a plan's series, with everything that was read about them."""
 
     first_day: int
     last_day: int
@@ -97,3 +129,5 @@ class Partition:
     claims: Claims
     # By the claims' rows: evidence_id and feed_session.
     evidence: pl.DataFrame
+    # Where the series are only a shard of the plan's: the absences of them all.
+    census: Census | None = None

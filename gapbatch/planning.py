@@ -152,6 +152,7 @@ def _plan(survey: Survey, seen: _Seen, first: int | None, last: int | None) -> P
             seen.first if inferred and settings.start is None else ALWAYS,
             seen.last if inferred and settings.end is None else NEVER,
         ),
+        group_count=series["group"].n_unique(),
         files=pl.Series(dtype=pl.String),
     )
 

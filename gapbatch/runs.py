@@ -1,6 +1,8 @@
 """Runs: rows of one series whose stamps follow each other a fixed step apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +29,9 @@ class Runs:
 
     @property
     def last(self) -> Array:
-        last: Array = self.stamp + (self.count - 1) * self.step
+        last: Array = np.multiply(self.count, self.step, dtype=np.int64)
+        last += self.stamp
+        last -= self.step
         return last
 
     def take(self, rows: Array) -> "Runs":
@@ -74,12 +78,19 @@ NO_RUNS = Runs(
 )
 
 
-def concatenate(parts: list[Runs]) -> Runs:
-    """Join parts of the same runs."""
-    columns = {
-        name: column
-        if column is None or not column.ndim
-        else np.concatenate([getattr(part, name) for part in parts])
-        for name, column in vars(parts[0]).items()
-    }
-    return Runs(**columns)
+def concatenate(parts: Sequence[Runs]) -> Runs:
+    if len(parts) < 2:
+        return parts[0] if parts else NO_RUNS
+
+    def joined(name: str) -> Any:
+        columns = [getattr(part, name) for part in parts]
+        if columns[0] is None or all(not one.ndim and one == columns[0] for one in columns):
+            return columns[0]
+        return np.concatenate(
+            [
+                one if one.ndim else np.full(len(part), one)
+                for one, part in zip(columns, parts, strict=True)
+            ]
+        )
+
+    return Runs(**{name: joined(name) for name in vars(parts[0])})

@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from gapbatch import arrays
 from gapbatch.bars import extent
 from gapbatch.calendars.schedule import day_start
 from gapbatch.clock import ALWAYS, DAY, NEVER
-from gapbatch.partitions import Loader
+from gapbatch.loading import Loader
 from gapbatch.pipeline.anomalies import Anomalies
 from gapbatch.pipeline.tables import anomalies_table
+from gapbatch.runs import concatenate
 from gapbatch.states import ANOMALY_KINDS
 
 
@@ -21,12 +21,11 @@ def stray_anomalies(loader: Loader) -> pa.Table | None:
     end = max(end, day_start(calendar, window.last_day + 1))
     shelf, found = scan.shelves[calendar], []
     for lo, hi in ((ALWAYS, start), (end, NEVER)):
-        runs = shelf.load(lo, hi, loader.renumber).clipped(lo, hi)
-        runs = runs.take(np.flatnonzero(runs.series >= 0))
+        runs = concatenate(list(shelf.batches(lo, hi, loader.renumber)))
         if len(runs):
             first = runs.stamp - runs.closes * (scan.size - 1)
             kind = np.full(len(runs), ANOMALY_KINDS.index("outside_session"))
-            file = arrays.encode(plan.files)[0][runs.block]
+            file = plan.distinct_files[0][runs.block]
             last = first + (runs.count - 1) * runs.step + scan.size
             found.append(
                 Anomalies(kind, runs.series, runs.stamp // DAY, first, last, runs.count, file)

@@ -9,7 +9,7 @@ import pytest
 from making import DAY, at, bars, counts, evidence, naive, runs, session, stamps
 
 import gapbatch
-from gapbatch import InputError, chance
+from gapbatch import InputError, chance, partitions
 
 
 def xnys(frame, **settings):
@@ -56,6 +56,17 @@ def test_a_market_wide_outage_is_one_incident_and_a_lunchtime_lull_is_none():
     assert [
         row for row in incidents(xnys(market(2000, lull=True))) if row[0] == "market_wide"
     ] == []
+
+
+def test_shards_of_one_session_give_the_same_hints_and_incidents(monkeypatch):
+    frames = [market(300, dark=range(100, 102)), bars(stamps("09:30", "09:36"), "STOPS")]
+    settings = {"as_of": "2024-03-06", "trades": market(400, 1)}
+    whole = xnys(frames, **settings)
+    monkeypatch.setitem(partitions.BUDGET, "runs", 2000)
+    sharded = xnys(frames, **settings)
+    assert sharded.summary() == whole.summary()
+    for table in ("diagnoses", "incidents", "grid"):
+        assert sharded.table(table).collect().equals(whole.table(table).collect())
 
 
 def test_one_feed_of_several_going_dark_is_market_wide_for_that_feed():

@@ -327,7 +327,7 @@ def test_a_warm_run_imports_no_pandas_and_help_no_polars(tmp_path):
     HOLED.write_parquet(tmp_path / "bars.parquet")
     warm = imported(f"gapbatch.demo_day(); gapbatch.diagnose({str(tmp_path)!r}, calendar='XNYS')")
     assert not warm & {"pandas", "exchange_calendars", "typer", "altair"}
-    assert not imported("import gapbatch.cli") & {"polars", "pyarrow"}
+    assert not imported("import gapbatch.cli.app") & {"polars", "pyarrow"}
 
 
 @pytest.mark.parametrize("kind", ["json", "csv", "parquet"])

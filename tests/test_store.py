@@ -11,7 +11,7 @@ from nightly import EVENING, Project
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.bars import scan
+from gapbatch.bars import tasks
 
 LATE = ["10:00", "10:01", "10:02", "10:03", "10:04"]
 NEXT_EVENING = "2024-03-06T23:00:00Z"
@@ -62,9 +62,9 @@ def test_a_night_reads_only_its_own_files(project, monkeypatch):
     project.night("2024-03-05")
     project.run()
     project.night("2024-03-06", ["12:00"])
-    read, pieces = [], scan.pieces
+    read, pieces = [], tasks.pieces
     monkeypatch.setattr(
-        scan, "pieces", lambda source, words: read.append(source) or pieces(source, words)
+        tasks, "pieces", lambda source, words: read.append(source) or pieces(source, words)
     )
     assert totals(project.run(NEXT_EVENING)) == (390, 1)
     assert [Path(source.name).name for source in read] == ["2024-03-06-SPY.parquet"]

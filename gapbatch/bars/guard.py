@@ -5,6 +5,7 @@ with the wrong label fits nearly every other slot either way.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
@@ -78,9 +79,21 @@ class Guard:
         self._closing_bars: list[float] = []
         self.plain_sizes: dict[int, str] = {}
 
-    def observe(self, block: Block) -> None:
+    def observe(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            if len(block.runs) and self._reading.purpose != "trades":
+                self._sample(block)
+
+    def merge(self, other: "Guard") -> None:
+        """Take in the judgements of a guard that saw other files."""
+        self.judge_file()
+        self._misfits += other._misfits
+        self._closing_bars += other._closing_bars
+        self.plain_sizes = other.plain_sizes | self.plain_sizes
+
+    def _sample(self, block: Block) -> None:
         if block.file != self._file:
-            self._judge_file()
+            self.judge_file()
             self._file = block.file
         runs = block.runs
         if block.calendar not in self._samples:
@@ -90,21 +103,23 @@ class Guard:
         sample = self._samples[block.calendar]
         sample.spacings.update(block.spacings)
         if len(block.members.instruments) > _SAMPLED_SERIES:
-            bars = np.bincount(runs.series, runs.count)
-            dense = np.zeros(len(bars), bool)
-            dense[np.argsort(bars)[-_SAMPLED_SERIES:]] = True
+            # The longest run in each part of the block belongs to a dense series.
+            step = -(-len(runs) // _SAMPLED_SERIES)
+            dense = np.zeros(len(block.members.instruments), bool)
+            for first in range(0, len(runs), step):
+                dense[runs.series[first + runs.count[first : first + step].argmax()]] = True
             runs = runs.take(np.flatnonzero(dense.take(runs.series)))
         sample.stamps.append(runs.clipped(sample.start, sample.end).singles().stamp + runs.closes)
 
     def verdict(self) -> None:
         """Raise for the first file that another reading fits clearly better."""
-        self._judge_file()
+        self.judge_file()
         closing_bars_usual = sum(self._closing_bars) * 2 > len(self._closing_bars)
         for error, only_a_closing_bar in self._misfits:
             if not (only_a_closing_bar and closing_bars_usual):
                 raise error
 
-    def _judge_file(self) -> None:
+    def judge_file(self) -> None:
         samples, self._samples = self._samples, {}
         given = self._reading.settings.bar_size if self._reading.purpose == "bars" else None
         for sample in samples.values():

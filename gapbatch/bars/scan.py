@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gapbatch.bars.collapse import Block, Wanted, collapse_piece, contested_rows
+from gapbatch.bars.collapse import Block, Wanted, contested_rows
 from gapbatch.bars.daily import at_the_open
 from gapbatch.bars.guard import Guard
 from gapbatch.bars.overlaps import Overlaps
@@ -15,13 +15,14 @@ from gapbatch.bars.reading import Reading
 from gapbatch.bars.rows import Convention, Members
 from gapbatch.bars.shelf import Shelf
 from gapbatch.bars.size import Spacings, infer_size
+from gapbatch.bars.tasks import plan_tasks, run_task
 from gapbatch.bars.validity import QUIET, TRADED
 from gapbatch.calendars.model import Calendar
 from gapbatch.clock import ALWAYS, DAY, NEVER
 from gapbatch.files.containers import pieces
 from gapbatch.files.locate import Input
 from gapbatch.parallel import Workers
-from gapbatch.runs import Runs
+from gapbatch.runs import Runs, concatenate
 from gapbatch.spans import Array
 
 _FEW_INSTRUMENTS = 20
@@ -80,23 +81,23 @@ class Scan:
         self.moving_without_volume: set[int] = set()
         self.size = 0
         self._workers = workers
-        self._known: tuple[Members | None, Array] = (None, np.zeros(0))
-        self._known_with_volume: Array | None = None
+        self._by_name: dict[str, int] = {}
+        # One file after another tends to hold the same instruments.
+        self._last_names: list[str] = []
+        self._last_numbers: Array = np.zeros(0, np.int32)
 
     def add(self, inputs: Sequence[Input]) -> None:
         """Read the inputs that have not been read yet."""
         unread = [source for source in inputs if source.name not in self.extents]
         self.extents |= {source.name: Extent() for source in unread}
         stage = f"Reading {self.reading.purpose.replace('_', ' ')}"
-        tasks = (
-            ((done, source, number), (piece, self.reading))
-            for done, source in enumerate(unread)
-            for number, piece in enumerate(pieces(source, self.reading.vocabulary))
-        )
-        for (done, source, number), blocks in self._workers.map(collapse_piece, tasks):
+        tasks = ((task.first, (task, self.reading)) for task in plan_tasks(unread, self.reading))
+        for done, (collapsed, guard) in self._workers.map(run_task, tasks, light=True):
             self._workers.progress(stage, done, len(unread))
-            for position, block in enumerate(blocks):
-                self._shelve(block, source, number, position, len(blocks))
+            for index, number, blocks in collapsed:
+                for position, block in enumerate(blocks):
+                    self._shelve(block, unread[index], number, position, len(blocks))
+            self.guard.merge(guard) if guard else self.guard.observe(collapsed[0][2])
         for shelf in self.shelves.values():
             shelf.seal()
         self.guard.verdict()
@@ -114,20 +115,26 @@ class Scan:
         self.spacings.update(block.spacings)
         self.shelves[block.calendar].add(runs, series, len(self.origins))
         self.origins.append(Origin(source, block.file, piece, position, siblings, series))
-        if self.reading.purpose != "trades":
-            self.guard.observe(block)
         if self.reading.purpose == "bars":
             self._note_volume(runs, series)
 
     def _numbered(self, members: Members) -> Array:
-        if members != self._known[0]:
+        if members.venues or members.feeds:
             blank = [None] * len(members.instruments)
             keys = zip(
                 members.venues or blank, members.feeds or blank, members.instruments, strict=True
             )
-            numbers = [self.series.setdefault(key, len(self.series)) for key in keys]
-            self._known = (members, np.array(numbers, np.int32))
-        return self._known[1]
+            return np.array(
+                [self.series.setdefault(key, len(self.series)) for key in keys], np.int32
+            )
+        if members.instruments != self._last_names:
+            for name in sorted(set(members.instruments).difference(self._by_name)):
+                self._by_name[name] = self.series.setdefault((None, None, name), len(self.series))
+            self._last_names = members.instruments
+            self._last_numbers = np.fromiter(
+                map(self._by_name.__getitem__, members.instruments), np.int32
+            )
+        return self._last_numbers
 
     def _note_volume(self, runs: Runs, series: Array) -> None:
         if runs.kind.any():
@@ -135,9 +142,8 @@ class Scan:
                 noted.update(
                     series[np.flatnonzero(np.bincount(runs.series[runs.kind == kind]))].tolist()
                 )
-        elif series is not self._known_with_volume:
+        else:
             self.with_volume.update(series.tolist())
-            self._known_with_volume = series
 
     def size_across_files(self) -> int | None:
         """The bar size where no instrument has two bars in one file."""
@@ -146,16 +152,19 @@ class Scan:
         firsts = sorted({extent.first for extent in self.extents.values() if extent.first < NEVER})
         return infer_size(Counter(np.diff(firsts).tolist())) if len(firsts) > 2 else None
 
-    def load(
+    def batches(
         self, calendar: Calendar, start: int, end: int, renumber: Array, contested: bool = False
-    ) -> Runs:
+    ) -> Iterator[Runs]:
         """The runs from `start` to `end`, of the series that `renumber` does not map to -1."""
         margin = 2 * DAY if self.size == DAY else 0
         shelf = (self.contested if contested else self.shelves)[calendar]
-        runs = shelf.load(start - margin, end + margin, renumber)
-        if len(runs) and runs.series.min() < 0:
-            runs = runs.take(np.flatnonzero(runs.series >= 0))
-        return (at_the_open(runs, calendar) if margin else runs).clipped(start, end)
+        for runs in shelf.batches(start - margin, end + margin, renumber):
+            yield at_the_open(runs, calendar).clipped(start, end) if margin else runs
+
+    def load(
+        self, calendar: Calendar, start: int, end: int, renumber: Array, contested: bool = False
+    ) -> Runs:
+        return concatenate(list(self.batches(calendar, start, end, renumber, contested)))
 
     def read_again(self, calendar: Calendar, overlaps: Overlaps) -> None:
         """Fetch the values of the rows that overlap, reading each piece concerned once."""

@@ -2,19 +2,20 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
 from gapbatch.clock import DAY
-from gapbatch.runs import NO_RUNS, Runs
+from gapbatch.runs import Runs
 from gapbatch.spans import Array, equal_groups, is_sorted
 
 MEMORY_BYTES = 96 << 20
 # Small blocks are shelved together, so that loading a day touches few batches.
 _BATCH_RUNS = 500_000
-_LARGE_BLOCK_RUNS = 50_000
+_LARGE_BLOCK_RUNS = 20_000
 _STORED = ("series", "stamp", "count", "kind", "digest", "available")
 
 
@@ -22,10 +23,13 @@ _STORED = ("series", "stamp", "count", "kind", "digest", "available")
 class _Batch:
     """Runs in order of day. A run's member gives its series and its block."""
 
-    days: Array
+    # For each day: its first and last stamp, and the rows at which it starts and ends.
+    first: Array
+    last: Array
     day_rows: Array
     member_series: Array
-    member_block: Array
+    # Block, step and label: one value for the batch, or one for each member.
+    about: dict[str, Array]
     # An array, or its type and offset in the file.
     columns: dict[str, Array | tuple[np.dtype, int]]
 
@@ -34,7 +38,6 @@ class Shelf:
     def __init__(self) -> None:
         self.runs_by_day: Counter[int] = Counter()
         self.rows_by_day: Counter[int] = Counter()
-        self._steps: dict[int, tuple[int, bool]] = {}
         self._pending: list[tuple[Runs, Array, int]] = []
         self._pending_runs = 0
         self._batches: list[_Batch] = []
@@ -45,7 +48,6 @@ class Shelf:
         large = len(runs) >= _LARGE_BLOCK_RUNS
         if large:
             self.seal()
-        self._steps[block] = (int(runs.step), bool(runs.closes))
         self._pending.append((runs, member_series, block))
         self._pending_runs += len(runs)
         if large or self._pending_runs >= _BATCH_RUNS:
@@ -71,9 +73,20 @@ class Shelf:
         rows = np.add.reduceat(columns["count"], day_rows[:-1], dtype=np.int64)
         self.runs_by_day.update(dict(zip(days.tolist(), np.diff(day_rows).tolist(), strict=True)))
         self.rows_by_day.update(dict(zip(days.tolist(), rows.tolist(), strict=True)))
-        member_block = np.repeat(np.array(blocks, np.int32), sizes)
+        by_block = {"block": np.array(blocks, np.int32)}
+        by_block |= {
+            name: np.array([getattr(part, name) for part in runs]) for name in ("step", "closes")
+        }
+        about = {
+            n: np.array(v[0]) if (v == v[0]).all() else np.repeat(v, sizes)
+            for n, v in by_block.items()
+        }
+        step = about["step"].take(columns["series"]) if about["step"].ndim else about["step"]
+        first = np.minimum.reduceat(columns["stamp"], day_rows[:-1])
+        ends = columns["stamp"] + columns["count"] * step
+        last = np.maximum.reduceat(ends, day_rows[:-1]) - step.min()
         stored = {name: self._store(column) for name, column in columns.items()}
-        self._batches.append(_Batch(days, day_rows, _joined(list(series)), member_block, stored))
+        self._batches.append(_Batch(first, last, day_rows, _joined(list(series)), about, stored))
 
     def _store(self, column: Array) -> Array | tuple[np.dtype, int]:
         if self._held_bytes + column.nbytes <= MEMORY_BYTES:
@@ -93,32 +106,25 @@ class Shelf:
         self._file.readinto(values.data)  # type: ignore[attr-defined]
         return values
 
-    def load(self, start: int, end: int, renumber: Array) -> Runs:
-        """The runs of the UTC days that `start` to `end` touches, with their series renumbered."""
-        parts: dict[str, list[Array]] = {}
-        steps: set[tuple[int, bool]] = set()
+    def batches(self, start: int, end: int, renumber: Array) -> Iterator[Runs]:
+        """The rows from `start` up to `end`, renumbered, without the series that get -1."""
         for batch in self._batches:
-            if batch.days[0] * DAY >= end or (batch.days[-1] + 1) * DAY <= start:
+            since, until = batch.last.searchsorted(start), batch.first.searchsorted(end)
+            if since >= until or (series := renumber.take(batch.member_series)).max() < 0:
                 continue
-            lo, hi = batch.day_rows[np.searchsorted(batch.days, [start // DAY, -(-end // DAY)])]
+            lo, hi = batch.day_rows[since], batch.day_rows[until]
             columns = {name: self._read(column, lo, hi) for name, column in batch.columns.items()}
-            members, blocks = columns["series"], batch.member_block
-            columns["series"] = renumber.take(batch.member_series).take(members)
-            alone = blocks[0] == blocks[-1]
-            columns["block"] = np.full(hi - lo, blocks[0]) if alone else blocks.take(members)
-            steps.update(self._steps[block] for block in blocks[equal_groups(blocks).lo].tolist())
-            for name, column in columns.items():
-                parts.setdefault(name, []).append(column)
-        if not parts:
-            return NO_RUNS
-        columns = {name: _joined(pieces) for name, pieces in parts.items()}
-        if len(steps) == 1:
-            step, closes = map(np.array, steps.pop())
-        else:
-            table = np.zeros((2, max(self._steps) + 1), np.int64)
-            table[:, list(self._steps)] = np.array(list(self._steps.values())).T
-            step, closes = table[0].take(columns["block"]), table[1].take(columns["block"]) > 0
-        return Runs(**columns, step=step, closes=closes)
+            members = columns.pop("series")
+            about = {
+                name: values.take(members) if values.ndim else values
+                for name, values in batch.about.items()
+            }
+            about["block"] = np.broadcast_to(about["block"], hi - lo)
+            runs = Runs(series=series.take(members), **columns, **about)
+            if series.min() < 0:
+                runs = runs.take(np.flatnonzero(runs.series >= 0))
+            overruns = batch.first[since] < start or batch.last[until - 1] >= end
+            yield runs.clipped(start, end) if overruns else runs
 
     def close(self) -> None:
         if self._file:

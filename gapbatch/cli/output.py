@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from gapbatch.errors import InputError
 from gapbatch.parallel import Progress
 from gapbatch.views.terminal import harmless, table_lines
 
@@ -37,9 +38,8 @@ def print_frame(
         print(f"and {frame.height - _SHOWN_ROWS:,} more; --json prints them all.")
 
 
-def print_error(message: str) -> None:
-    problem, _, fix = message.rpartition("\nFix: ")
-    print(f"{harmless(problem)}\nFix: {harmless(fix)}", file=sys.stderr)
+def print_error(error: InputError) -> None:
+    print(f"{harmless(error.problem)}\nFix: {harmless(error.fix)}", file=sys.stderr)
 
 
 @contextmanager

@@ -14,14 +14,12 @@ from gapbatch.spans import NO_SPANS, Array, Spans, intersect, union
 
 
 class ActivityRows(NamedTuple):
-    """A source's runs for whole days, with a day more on each side where sessions adjoin.
-
-    Instruments that are not under diagnosis share the number after the last series: they still
-    show what the source covers.
-    """
+    """A source's runs for whole days, with a day more on each side where sessions adjoin."""
 
     source: str
     runs: Runs
+    # Where the source has other instruments too: its first and last rows of each day.
+    outermost: Runs | None
     # The length of a reference bar, or the step in which trades were counted.
     width: int
     # A declared span, and the series that the source has anywhere.
@@ -65,8 +63,10 @@ def read_activity(rows: ActivityRows, grid: Grid) -> Activity:
 
 
 def _times(runs: Runs, width: int) -> Spans:
-    start = runs.stamp - runs.closes * (width - 1)
-    return Spans(start, start + (runs.count - 1) * runs.step + width)
+    if not runs.closes.any():
+        return Spans(runs.stamp, runs.last + width)
+    shift = runs.closes * (width - 1)
+    return Spans(runs.stamp - shift, runs.last + (width - shift))
 
 
 def _touched(runs: Runs, rows: ActivityRows, grid: Grid) -> Spans:
@@ -84,7 +84,7 @@ def _touched(runs: Runs, rows: ActivityRows, grid: Grid) -> Spans:
 def _keyed(series: Array, slots: Spans, rows: ActivityRows, grid: Grid) -> Spans:
     base = series * np.int64(grid.slot_count)
     spans = Spans(slots.lo + base, slots.hi + base)
-    real = (spans.lo < spans.hi) & (series < len(rows.twin))
+    real = spans.lo < spans.hi
     spans = union(spans if real.all() else spans.take(np.flatnonzero(real)))
     copies = np.flatnonzero(rows.twin != np.arange(len(rows.twin)))
     if not len(copies):
@@ -124,24 +124,31 @@ def _coverage(rows: ActivityRows, grid: Grid) -> _Coverage:
     return _Coverage(union(covered.take(covered.lengths > 0)), times)
 
 
+def outermost(runs: Runs, bounds: Array) -> Runs:
+    """The few runs that decide where each day's rows start and end."""
+    runs, day = runs.split(bounds)
+    extremes = [runs.stamp * 2 + (runs.kind < ON_THE_DOT), -runs.last]
+    least = np.full((2, len(bounds)), NEVER)
+    for values, lowest in zip(extremes, least, strict=True):
+        np.minimum.at(lowest, day, values)
+    return runs.take(np.flatnonzero((extremes == least[:, day]).any(axis=0)))
+
+
 def _extents(rows: ActivityRows, bounds: Array) -> tuple[Array, Array, Array]:
     """For each day: where its rows start and end, and which series have any."""
     count = len(bounds) - 1
     first, last = np.full(count, NEVER), np.full(count, ALWAYS)
-    has = np.zeros((len(rows.twin) + 1, count), bool)
-    if not len(rows.runs):
-        return first, last, has
-    lo, hi = np.searchsorted(bounds, [rows.runs.stamp.min(), rows.runs.last.max()], "right")
-    runs, day = rows.runs.split(bounds[lo - 1 : hi + 1])
-    times = _times(runs, rows.width)
-    if rows.source == "trades":
-        # A trade is an instant somewhere in its step, so only whole steps between trades count.
-        times = Spans(times.lo + (runs.kind < ON_THE_DOT) * rows.width, times.hi - rows.width)
-    if lo == hi:
-        first[lo - 1], last[lo - 1], has[runs.series, lo - 1] = times.lo.min(), times.hi.max(), True
-    else:
+    has = np.zeros((len(rows.twin), count), bool)
+    for whole in filter(None, (rows.runs, rows.outermost)):
+        lo, hi = np.searchsorted(bounds, [whole.stamp.min(), whole.last.max()], "right")
+        runs, day = whole.split(bounds[lo - 1 : hi + 1])
+        start, end = _times(runs, rows.width)
+        if rows.source == "trades":
+            # A trade is an instant somewhere in its step, so only the steps between trades count.
+            start, end = start + (runs.kind < ON_THE_DOT) * rows.width, end - rows.width
         day += lo - 1
-        np.minimum.at(first, day, times.lo)
-        np.maximum.at(last, day, times.hi)
-        has[runs.series, day] = True
+        np.minimum.at(first, day, start)
+        np.maximum.at(last, day, end)
+        if whole is rows.runs:
+            has[runs.series, day] = True
     return first, last, has

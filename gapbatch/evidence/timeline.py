@@ -38,9 +38,9 @@ class _Lanes(NamedTuple):
     size: int
 
 
-def build_timeline(claims: Claims, grid: Grid, series_group: Array) -> Timeline:
+def build_timeline(claims: Claims, grid: Grid, series_group: Array, groups: int) -> Timeline:
     claims, day = _by_day(claims, grid)
-    lanes, claims, lane = _on_lanes(claims, day, grid, series_group)
+    lanes, claims, lane = _on_lanes(claims, day, grid, series_group, groups)
     touched = _keyed(grid.touching(Spans(claims.start, claims.end)), lane, lanes)
     marks, mark_claim, mark_flag = _marks(claims, lane, touched, lanes, grid)
     fixed = _calendar_breaks(grid, lanes)
@@ -84,10 +84,12 @@ def _by_day(claims: Claims, grid: Grid) -> tuple[Claims, Array]:
     ), day
 
 
-def _on_lanes(claims: Claims, day: Array, grid: Grid, group: Array) -> tuple[_Lanes, Claims, Array]:
+def _on_lanes(
+    claims: Claims, day: Array, grid: Grid, group: Array, groups: int
+) -> tuple[_Lanes, Claims, Array]:
     """The lanes, and the claims again with the lane of each."""
     days = grid.day_count
-    shared = (int(group.max(initial=0)) + 1) * days
+    shared = groups * days
     of_unit = (group[:, None] * days + np.arange(days)).ravel()
     own, general = np.flatnonzero(claims.series >= 0), np.flatnonzero(claims.series < 0)
     own_unit = claims.series[own] * days + day[own]

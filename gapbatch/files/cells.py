@@ -1,7 +1,9 @@
 """Columns as numbers and as names, however they were typed."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -100,23 +102,35 @@ def clean_name(name: object) -> str:
 
 
 def names(column: Column) -> tuple[Array, list[str]]:
-    """A code for each cell, and the name for each code. A blank's name is empty."""
+    """A code for each cell, and the name for each code. A blank's name is empty. Names may repeat."""
     if (
         isinstance(column, pl.Series)
         or column.null_count
         or not pa.types.is_dictionary(column.type)
     ):
         codes, values = _encoded(arrays.to_series(column))
-    else:
-        whole = column.unify_dictionaries() if isinstance(column, pa.ChunkedArray) else column
-        chunks = getattr(whole, "chunks", [whole])
-        indices = pa.chunked_array([chunk.indices for chunk in chunks])
-        codes = arrays.to_numpy(indices, np.dtype(str(indices.type)).type)
-        values = arrays.to_series(chunks[0].dictionary)
-    listed = values.to_list()
-    if values.dtype != pl.String or values.str.contains(r"^[^!#-~]|[^ -~]|[^!#-~]$").any():
-        return codes, [clean_name(name) for name in listed]
-    return codes, [name or "" for name in listed] if values.null_count() else listed
+        return codes, _clean_names(values.to_list())
+    whole = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    # Each row group has its own dictionary. Merging them pays only where they are many.
+    if sum(len(chunk.dictionary) for chunk in whole.chunks) * 20 > len(whole):
+        whole = whole.unify_dictionaries()
+    codes, listed = np.empty(len(whole), np.int32), []
+    row, offset, previous = 0, 0, None
+    for chunk in whole.chunks:
+        if previous is None or not chunk.dictionary.equals(previous):
+            previous, more = chunk.dictionary, chunk.dictionary.to_pylist()
+            # An instrument that goes on into the next row group keeps its code.
+            offset = len(listed) - (bool(listed) and listed[-1:] == more[:1])
+            listed[offset:] = more
+        indices = arrays.to_numpy(chunk.indices, np.dtype(str(chunk.indices.type)).type)
+        np.add(indices, np.int32(offset), out=codes[row : row + len(chunk)], casting="unsafe")
+        row += len(chunk)
+    return codes, _clean_names(listed)
+
+
+def _clean_names(listed: list[Any]) -> list[str]:
+    plain = set(map(type, listed)) == {str} and not re.search(r"[^!#-~]", "".join(listed))
+    return listed if plain else list(map(clean_name, listed))
 
 
 def _encoded(series: pl.Series) -> tuple[Array, pl.Series]:

@@ -30,7 +30,7 @@ class ParquetPiece(Piece):
             file = pq.ParquetFile(
                 handle, metadata=self.metadata, read_dictionary=labels, pre_buffer=False
             )
-            if self.rows > 2 * PIECE_ROWS:
+            if self.rows > 3 * PIECE_ROWS:
                 tables = file.iter_batches(PIECE_ROWS, self.row_groups, columns, use_threads=False)
             else:
                 tables = [file.read_row_groups(self.row_groups, columns, use_threads=False)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 import pyarrow as pa
@@ -11,8 +11,8 @@ import pyarrow as pa
 from gapbatch.errors import InputError, first_line
 from gapbatch.files.locate import Input
 
-PIECE_ROWS = 1_000_000
-Column = pl.Series | pa.ChunkedArray | pa.Array
+PIECE_ROWS = 500_000
+Column: TypeAlias = pl.Series | pa.ChunkedArray | pa.Array
 Chunk = dict[str, Column]
 
 

@@ -13,7 +13,7 @@ from gapbatch import limits
 from gapbatch.errors import InputError
 from gapbatch.files.locate import Input
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 Blocks = Callable[[], Iterator[bytes]]
 

@@ -1,7 +1,6 @@
 """One job's incremental run: what is stale, diagnosed again and folded into the store."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,13 +16,14 @@ from gapbatch.evidence.claims import Claims, make_claims
 from gapbatch.evidence.gather import evidence_table
 from gapbatch.ledger.reconcile import no_longer_expected
 from gapbatch.ledger.requests import rules_of
+from gapbatch.loading import Loader
 from gapbatch.nightly import alarms, staleness
 from gapbatch.nightly.catalog import Catalog
 from gapbatch.nightly.ledger import Ledger
 from gapbatch.nightly.remembered import Resumptions, evidence_digests
 from gapbatch.nightly.sessions import VERSIONED, Deleted, Sessions
-from gapbatch.partitions import DayRange, Loader
-from gapbatch.plan import Lifetimes, Plan
+from gapbatch.partitions import DayRange
+from gapbatch.plan import Plan
 from gapbatch.planning import NAMES, check_window_early, make_plans
 from gapbatch.runner import run_days
 from gapbatch.sanity import require_sensible_reading
@@ -108,10 +108,8 @@ class Night:
                 claims = claims_of(plan)
                 stale = self._stale_days(plan, claims, evidence)
                 loaders.append(self._rerun(plan, claims, evidence, stale))
-                if not survey.universe and (newcomers := _newcomers(plan, earlier_roster)):
-                    self._backfill(
-                        Loader(survey, newcomers, evidence, claims_of(newcomers)), ~stale
-                    )
+                if not survey.universe and earlier_roster is not None:
+                    self._backfill(loaders[-1], earlier_roster, ~stale)
         require_sensible_reading(survey, sessions.new)
         self._tidy_ledger(plans)
 
@@ -195,10 +193,15 @@ class Night:
         self._alarms.replace(plan, days, suspects, self._sessions.first_seen)
         return loader
 
-    def _backfill(self, loader: Loader, settled: Array) -> None:
-        """A new series is `unknown` before its first bar. Other series' rows need no new version."""
-        for days, outcome in run_days(loader, list(_ranges(settled, loader.plan.window.first_day))):
-            self._sessions.add(loader.plan, *days, outcome, is_news=False)
+    def _backfill(self, loader: Loader, known: pl.DataFrame, settled: Array) -> None:
+        """A new series is `unknown` before its first bar. The others' rows need no new version."""
+        rows = loader.plan.series.with_row_index().join(known, NAMES, "anti")["index"].sort()
+        if len(rows):
+            newcomers = loader.narrowed(rows.to_numpy())
+            for days, outcome in run_days(
+                newcomers, list(_ranges(settled, loader.plan.window.first_day))
+            ):
+                self._sessions.add(newcomers.plan, *days, outcome, is_news=False)
 
     def _tidy_ledger(self, plans: Collection[Plan]) -> None:
         calendars = {plan.layout.calendar.name for plan in plans}
@@ -330,24 +333,3 @@ def _with_margin(times: Spans, plan: Plan, purpose: str) -> Spans:
 def _ranges(days: Array, first: int) -> Iterator[DayRange]:
     for lo, hi in zip(*true_spans(days), strict=True):
         yield first + int(lo), first + int(hi) - 1
-
-
-def _newcomers(plan: Plan, roster: pl.DataFrame | None) -> Plan | None:
-    """The plan, narrowed to the series that earlier runs did not know."""
-    rows = (
-        []
-        if roster is None
-        else plan.series.with_row_index().join(roster, NAMES, "anti")["index"].sort().to_list()
-    )
-    if not rows:
-        return None
-    lives = Lifetimes(
-        np.arange(len(rows)), plan.lifetimes.first_day[rows], plan.lifetimes.last_day[rows]
-    )
-    return replace(
-        plan,
-        series=plan.series[rows],
-        lifetimes=lives,
-        first_bar_day=plan.first_bar_day[rows],
-        reports_volume=plan.reports_volume[rows],
-    )

@@ -9,8 +9,8 @@ import polars as pl
 
 from gapbatch.clock import NEVER
 from gapbatch.evidence.gather import ADAPTERS
+from gapbatch.loading import next_bars
 from gapbatch.nightly.catalog import Catalog, file_key, file_version
-from gapbatch.partitions import next_bars
 from gapbatch.plan import Plan
 from gapbatch.planning import NAMES
 from gapbatch.spans import Array, Spans

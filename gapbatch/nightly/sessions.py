@@ -51,10 +51,7 @@ class Sessions:
         """Returns the suspects that still count."""
         calendar, days = plan.layout.calendar.name, range(first, last + 1)
         earlier = {name: index.within(self.tables[name], calendar, days) for name in VERSIONED}
-        fresh = {
-            name: parts.scan([outcome.tables[name]] if name in outcome.tables else [], TABLES[name])
-            for name in VERSIONED
-        }
+        fresh = {name: parts.scan(outcome.tables.get(name, []), TABLES[name]) for name in VERSIONED}
         if not earlier["coverage"]:
             self.add(plan, first, last, outcome)
             self.first_seen.append(outcome.suspects)
@@ -95,8 +92,9 @@ class Sessions:
             else set((slots.day + first).tolist())
         )
         for name in outcome.tables.keys() & VERSIONED:
-            key = self.transaction.put(name, outcome.tables[name])
-            self.tables[name].append(index.entry(key, plan.layout.calendar.name, days))
+            for data in outcome.tables[name]:
+                key = self.transaction.put(name, data)
+                self.tables[name].append(index.entry(key, plan.layout.calendar.name, days))
         if is_news:
             self.versioned_days += len(set(slots.day.tolist()))
             self.new.add(replace(outcome.tally, gaps=Counter()))

@@ -15,7 +15,6 @@ from gapbatch.config import Job
 from gapbatch.errors import InputError
 from gapbatch.evidence.claims import Claims
 from gapbatch.ladder import CLASSIFIER_VERSION
-from gapbatch.ledger.ids import series_hashes
 from gapbatch.plan import Plan
 from gapbatch.spans import Array, Spans, between, equal_groups, intersect, mix
 
@@ -71,7 +70,7 @@ def day_times(plan: Plan) -> Spans:
 
 def day_digests(plan: Plan, claims: Claims, evidence: pl.DataFrame) -> Array:
     first, last = plan.window.first_day, plan.window.last_day
-    layout, series = plan.layout, series_hashes(plan.named_series)
+    layout, series = plan.layout, plan.series_hashes
     digests = np.zeros(last - first + 2, np.uint64)
 
     # Who is expected: each lifetime adds its series on its first day and takes it off after its last.

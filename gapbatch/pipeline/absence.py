@@ -6,6 +6,7 @@ import numpy as np
 
 from gapbatch.calendars.schedule import OPEN
 from gapbatch.grid import Grid
+from gapbatch.hints import Missing
 from gapbatch.plan import EXPECTED, NOT_LISTED
 from gapbatch.spans import Array, Spans, complement, cut, equal_groups, step_values
 
@@ -33,11 +34,29 @@ def slot_keys(cells: Spans, grid: Grid) -> Spans:
     return Spans(grid.slots_before.take(cells.lo - cell_base) + slot_base, hi)
 
 
+def without_empty(spans: Spans) -> Spans:
+    filled = spans.lo < spans.hi
+    return spans if filled.all() else spans.take(np.flatnonzero(filled))
+
+
+def expected_runs(absence: Absence, grid: Grid, group: Array) -> tuple[Missing, Array | slice]:
+    """The runs of expected slots, and which of the absence's rows they are."""
+    rows = slice(None) if absence.expected.all() else np.flatnonzero(absence.expected)
+    unit = absence.unit[rows]
+    series = unit // grid.day_count if grid.day_count > 1 else unit
+    base = series * grid.slot_count
+    slots = in_group = Spans(absence.keys.lo[rows] - base, absence.keys.hi[rows] - base)
+    if group.any():
+        base = group.take(series) * grid.slot_count
+        in_group = Spans(slots.lo + base, slots.hi + base)
+    return Missing(unit, slots, in_group), rows
+
+
 def find_absence(present: Spans, grid: Grid, life: Array) -> Absence:
     series = np.arange(len(life))[:, None]
     blocks = equal_groups(grid.slots.day, grid.slots.status == OPEN).lo
     starts = (series * grid.slot_count + blocks).ravel()
-    runs = cut(complement(present, len(life) * grid.slot_count), starts)[0]
+    runs = cut(complement(without_empty(present), len(life) * grid.slot_count), starts)[0]
     unit = step_values(runs.lo, starts, (series * grid.day_count + grid.slots.day[blocks]).ravel())
     alive = life[:, grid.slots.day[blocks]]
     expected = step_values(

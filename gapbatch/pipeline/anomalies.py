@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch import arrays
 from gapbatch.bars.validity import TRADED
 from gapbatch.calendars.schedule import CLOSED
 from gapbatch.evidence import verdicts
@@ -38,7 +37,7 @@ class Anomalies(NamedTuple):
     bars: Array
     file: Array
 
-    def take(self, rows: Array) -> "Anomalies":
+    def take(self, rows: Array | slice) -> "Anomalies":
         return Anomalies(*(column[rows] for column in self))
 
 
@@ -61,7 +60,7 @@ def find_anomalies(
     parts = [_timed(finding, grid) for finding in findings if len(finding.block)]
     found = Anomalies(*map(np.concatenate, zip(*parts, _misplaced(presence, grid), strict=True)))
     return (
-        _merged(found._replace(file=arrays.encode(plan.files)[0][found.file]), grid)
+        _merged(found._replace(file=plan.distinct_files[0][found.file]), grid)
         if len(found.kind)
         else found
     )

@@ -10,7 +10,6 @@ from gapbatch.hints import HINT, NO_HINT
 from gapbatch.pipeline.absence import Absence
 from gapbatch.pipeline.situations import Diagnosed
 from gapbatch.plan import Plan
-from gapbatch.schemas import SERIES
 from gapbatch.spans import Array, Spans
 from gapbatch.states import BAR_STATES, CLASSES, LEDGER_CLASSES
 
@@ -23,6 +22,7 @@ class Pieces(NamedTuple):
     series: Array
     unit: Array
     slots: Spans
+    lengths: Array
     parent: Array
     classification: Array
     hint: Array
@@ -52,11 +52,18 @@ def make_pieces(grid: Grid, absence: Absence, diagnosed: Diagnosed, run_hints: A
         hint[situations.before_first_bar.take(situation)] = HINT["before_first_bar"]
     slots = Spans(diagnosed.keys.lo - base, diagnosed.keys.hi - base)
     return Pieces(
-        series, unit, slots, parent, situations.classification.take(situation), hint, expected
+        series,
+        unit,
+        slots,
+        slots.lengths,
+        parent,
+        situations.classification.take(situation),
+        hint,
+        expected,
     )
 
 
 def series_columns(plan: Plan, series: Array, day: Array | int) -> dict[str, columns.Cells]:
     """The columns that every table starts with."""
-    named = {name: columns.gathered(plan.named_series[name], series) for name in SERIES}
+    named = {name: texts.at(series) for name, texts in plan.series_texts.items()}
     return named | {"session_date": day}

@@ -1,5 +1,6 @@
 """The few gaps of a partition that may be, or be part of, an incident."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,13 +33,13 @@ class Suspects(NamedTuple):
 
 
 def find_suspects(
-    plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes, run_of_parent: Array | None
+    plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes, expected: Array
 ) -> Suspects:
-    """`pieces` are unexplained. `run_of_parent` maps their parents to the runs of `shapes`."""
+    """`pieces` are unexplained. `shapes` are of those of their parents that are `expected`."""
     if plan.layout.calendar.never_pauses:
         # A download from a market that never pauses starts and stops wherever it likes.
         pieces = pieces.take(np.flatnonzero(pieces.hint != HINT["input_edge"]))
-    run = pieces.parent if run_of_parent is None else run_of_parent.take(pieces.parent)
+    run = pieces.parent if expected.all() else (np.cumsum(expected) - 1).take(pieces.parent)
     at_edge = (shapes.at_start | shapes.at_end) & (shapes.chance < _MILD)
     unusual = (shapes.chance < chance.INCIDENT) | at_edge | (shapes.at_start & shapes.at_end)
     rows = np.flatnonzero(unusual.take(run) | (pieces.classification == _OUTAGE))
@@ -50,6 +51,30 @@ def find_suspects(
         _dark(plan, grid, pieces, shapes),
         *by_series,
     )
+
+
+def joined_shards(shards: Sequence[Suspects]) -> Suspects:
+    """The suspects of consecutive shards of series, as those of one partition."""
+    offsets = running_total(np.array([len(shard.judged) for shard in shards])).tolist()
+    runs, dark = (
+        pl.concat(
+            (
+                getattr(s, name).with_columns(pl.col("series") + at)
+                for s, at in zip(shards, offsets, strict=False)
+            ),
+            how="vertical_relaxed",
+        )
+        for name in ("runs", "dark")
+    )
+    whole = dark.group_by("group", "start").agg(
+        pl.col("series").explode(),
+        pl.col("slots").sum(),
+        pl.exclude("series", "slots").get(pl.col("slots").arg_max()),
+    )
+    counts = (
+        np.concatenate([getattr(shard, name) for shard in shards]) for name in ("judged", "missing")
+    )
+    return Suspects(runs, whole.select(dark.columns), *counts)
 
 
 def _in_group(plan: Plan, grid: Grid, pieces: Pieces) -> Spans:
@@ -69,7 +94,7 @@ def _runs(plan: Plan, grid: Grid, pieces: Pieces, run: Array, shapes: Shapes) ->
     """What is left of each run once the slots that the whole market lost are taken out."""
     dark = shapes.dark
     reported = dark.whole_session | (dark.chance < chance.INCIDENT)
-    before = dark_before(dark, grid.slot_count, int(plan.group.max(initial=0)) + 1, reported)
+    before = dark_before(dark, grid.slot_count, plan.group_count, reported)
     keys, judged = _in_group(plan, grid, pieces), judged_before(grid)
     in_the_dark = before[keys.hi] - before[keys.lo]
     own = np.flatnonzero(in_the_dark < keys.lengths)

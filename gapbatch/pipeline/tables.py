@@ -3,11 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from gapbatch import arrays, columns, schemas
+from gapbatch import columns, schemas
 from gapbatch.calendars.schedule import OPEN
 from gapbatch.grid import Grid
 from gapbatch.ladder import CLASSIFIER_VERSION, LADDER
 from gapbatch.pipeline.anomalies import Anomalies
+from gapbatch.pipeline.coverage import Coverage
 from gapbatch.pipeline.pieces import Pieces, series_columns
 from gapbatch.pipeline.situations import Diagnosed
 from gapbatch.plan import NOT_LISTED, Plan
@@ -18,8 +19,11 @@ _LAYERS = list(dict.fromkeys(rung.layer for rung in LADDER))
 _RUNG_LAYER = np.array([_LAYERS.index(rung.layer) for rung in LADDER], np.int8)
 
 
-def diagnoses_table(plan: Plan, grid: Grid, pieces: Pieces, diagnosed: Diagnosed) -> pa.Table:
-    situation, situations = diagnosed.situation, diagnosed.situations
+def diagnoses_table(
+    plan: Plan, grid: Grid, pieces: Pieces, diagnosed: Diagnosed, part: slice
+) -> pa.Table:
+    situation, situations = diagnosed.situation[part].astype(np.intp), diagnosed.situations
+    lo, hi = pieces.slots.lo[part], pieces.slots.hi[part]
 
     def by_situation(codes: Array, words: tuple[str, ...] | list[str]) -> columns.Cells:
         if len(codes) and (codes == codes[0]).all():
@@ -27,22 +31,22 @@ def diagnoses_table(plan: Plan, grid: Grid, pieces: Pieces, diagnosed: Diagnosed
         return columns.coded(codes.take(situation), words)
 
     fields = zip(STATUS_FIELDS.items(), situations.statuses, strict=True)
-    day = grid.slots.day.take(pieces.slots.lo) if grid.day_count > 1 else 0
+    day = grid.slots.day.take(lo) if grid.day_count > 1 else 0
     cells = {
-        **series_columns(plan, pieces.series, day + grid.first_day),
-        "start": grid.slots.start.take(pieces.slots.lo),
-        "end": grid.slots.end.take(pieces.slots.hi - 1),
-        "slot_count": pieces.slots.lengths,
-        "classification": columns.coded(pieces.classification, CLASSES),
+        **series_columns(plan, pieces.series[part], day + grid.first_day),
+        "start": grid.slots.start.take(lo),
+        "end": grid.slots.end.take(hi - 1),
+        "slot_count": pieces.lengths[part],
+        "classification": columns.coded(pieces.classification[part], CLASSES),
         "decisive_layer": by_situation(_RUNG_LAYER[situations.rung], _LAYERS),
         "reason": by_situation(situations.rung, [rung.reason for rung in LADDER]),
         "evidence_ids": columns.gathered_lists(*situations.evidence_ids, situation),
         "warnings": columns.gathered_lists(*situations.warnings, situation),
-        "hint": columns.coded(pieces.hint, HINTS),
+        "hint": columns.coded(pieces.hint[part], HINTS),
         **{field: by_situation(codes, words) for (field, words), codes in fields},
         "activity_independent": situations.independent.take(situation),
-        "expected": pieces.expected,
-        "feed_session": columns.gathered(situations.feed_session, situation),
+        "expected": pieces.expected[part],
+        "feed_session": columns.Texts(situations.feed_session).at(situation),
         "calendar_version": plan.layout.calendar.version,
         "classifier_version": CLASSIFIER_VERSION,
         "knowledge_time": plan.as_of,
@@ -50,10 +54,9 @@ def diagnoses_table(plan: Plan, grid: Grid, pieces: Pieces, diagnosed: Diagnosed
     return columns.table(schemas.DIAGNOSES, len(situation), cells)
 
 
-def coverage_table(
-    plan: Plan, grid: Grid, life: Array, expected: Array, missing: Array, by_class: Array
-) -> pa.Table:
-    """`by_class` has a row for each unit. Days without a slot or a bar are left out."""
+def coverage_table(plan: Plan, grid: Grid, life: Array, coverage: Coverage) -> pa.Table:
+    """Days without a slot or a bar are left out."""
+    expected, missing, by_class = coverage
     units = np.flatnonzero(by_class.any(axis=1))
     series, day = np.divmod(units, grid.day_count)
     cells = {
@@ -74,7 +77,7 @@ def anomalies_table(plan: Plan, found: Anomalies, first_day: int) -> pa.Table:
         "start": found.start,
         "end": found.end,
         "bar_count": found.bars,
-        "file": columns.gathered(arrays.encode(plan.files)[1], found.file),
+        "file": plan.distinct_files[1].at(found.file),
         "kind": columns.coded(found.kind, ANOMALY_KINDS),
     }
     return columns.table(schemas.ANOMALIES, len(found.kind), cells)

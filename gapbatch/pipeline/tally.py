@@ -6,15 +6,20 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gapbatch import clock
+from gapbatch.evidence.activity import Activity
 from gapbatch.evidence.claims import DOUBT, EXCEPTION
 from gapbatch.grid import Grid
+from gapbatch.pipeline.anomalies import Anomalies
+from gapbatch.pipeline.coverage import Coverage
+from gapbatch.pipeline.gaps import Gaps
 from gapbatch.pipeline.pieces import Pieces
-from gapbatch.pipeline.situations import Situations
+from gapbatch.pipeline.situations import Diagnosed, Situations
 from gapbatch.plan import Plan
-from gapbatch.spans import Array
-from gapbatch.states import CLASSES, HINTS, LAYERS
+from gapbatch.spans import Array, totals_by
+from gapbatch.states import ANOMALY_KINDS, CLASSES, HINTS, LAYERS
 
 LARGEST_GAPS = 5
 
@@ -46,6 +51,40 @@ class Tally:
             self.covered[source] = (min(start, span[0]), max(end, span[1]))
 
 
+def make_tally(
+    plan: Plan,
+    grid: Grid,
+    coverage: Coverage,
+    diagnosed: Diagnosed,
+    pieces: Pieces,
+    unexplained: Pieces,
+    gaps: Gaps,
+    anomalies: Anomalies,
+    activities: Sequence[Activity],
+) -> Tally:
+    sessions = np.count_nonzero(np.diff(grid.expected_before[[0, *grid.day_slots.hi]]))
+    situations = diagnosed.situations
+    slots = pieces.lengths if pieces.expected.all() else pieces.lengths * pieces.expected
+    days = {
+        source.source: source.days.take(source.days.lo < source.days.hi) for source in activities
+    }
+    return Tally(
+        totals=counts(
+            ("expected", "missing", "sessions"),
+            np.array([coverage.expected.sum(), coverage.missing.sum(), sessions]),
+        ),
+        slots=counts(CLASSES, coverage.by_class.sum(axis=0)),
+        gaps=Counter(dict(gaps.states.group_by("status").agg(pl.sum("rows")).iter_rows())),
+        anomalies=counts(ANOMALY_KINDS, totals_by(anomalies.kind, anomalies.bars, 0)),
+        hints=counts(HINTS, totals_by(unexplained.hint + 1, unexplained.lengths, 0)[1:]),
+        unsettled=unsettled_layers(
+            situations, totals_by(diagnosed.situation, slots, len(situations.rung))
+        ),
+        largest=largest_gaps(plan, grid, gaps.rows),
+        covered={name: (int(t.lo.min()), int(t.hi.max())) for name, t in days.items() if len(t.lo)},
+    )
+
+
 def counts(names: Sequence[str], totals: Array) -> Counter[str]:
     return Counter({name: int(total) for name, total in zip(names, totals, strict=False) if total})
 
@@ -66,7 +105,7 @@ def unsettled_layers(situations: Situations, expected_slots: Array) -> Counter[s
 
 
 def largest_gaps(plan: Plan, grid: Grid, gaps: Pieces) -> list[dict[str, Any]]:
-    lengths = gaps.slots.lengths
+    lengths = gaps.lengths
     if not len(lengths):
         return []
     floor = np.partition(lengths, -min(LARGEST_GAPS, len(lengths)))[
