@@ -19,8 +19,10 @@ $(BIN)/python:
 
 .venv/runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/python -m compileall -q gapbatch
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	$(BIN)/python -m compileall -q gapbatch
 	touch $@ .venv/runtime

@@ -1,3 +1,3 @@
-from gapbatch.cli import main
+from gapbatch.cli import script
 
-main()
+script()

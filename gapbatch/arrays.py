@@ -35,10 +35,19 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, dtype: type) -> Array:
     return views[0] if len(views) == 1 else np.concatenate([np.zeros(0, dtype), *views])
 
 
+class _Stream:
+    """Shows polars only the Arrow interface, for which it need not import pyarrow.compute."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        self.__arrow_c_stream__ = column.__arrow_c_stream__
+
+
 def to_series(column: pa.Array | pa.ChunkedArray | pl.Series) -> pl.Series:
     if isinstance(column, pl.Series):
         return column
-    return pl.Series(column)
+    return pl.Series(
+        _Stream(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
+    )
 
 
 def plain_arrow(series: pl.Series) -> pa.Array:

@@ -61,10 +61,10 @@ def gathered_lists(offsets: Array, codes: Array, words: pl.Series, rows: Array) 
             pa.py_buffer((offsets * narrow.itemsize).astype(np.int32)),
             pa.py_buffer(narrow),
         ]
-        packed = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers).take(
-            arrays.to_arrow(rows)
-        )
-        ends = np.frombuffer(packed.buffers()[1], np.int32, len(rows) + 1) // narrow.itemsize
+        lists = arrays.to_series(pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers))
+        packed = arrays.plain_arrow(lists.gather(rows))
+        ends = np.frombuffer(packed.buffers()[1], np.int64, len(rows) + 1).astype(np.int32)
+        ends //= narrow.itemsize
         items = np.frombuffer(packed.buffers()[2] or b"", narrow.dtype, ends[-1])
     return pa.ListArray.from_arrays(arrays.to_arrow(ends), coded(items, words))
 

@@ -79,7 +79,7 @@ class Loader:
             bars=bars.load(calendar, start, end, self.renumber),
             contested=bars.load(calendar, start, end, self.renumber, True) if contested else None,
             activity=tuple(self._activity(scan, first, last) for scan in scans),
-            claims=claims._replace(row=row.astype(np.int64)),
+            claims=claims._replace(row=row),
             evidence=self.evidence.select("evidence_id", "feed_session")[rows],
         )
 

@@ -78,16 +78,18 @@ def densify(codes: Array, size: int) -> tuple[Array, Array]:
     used = np.zeros(size, bool)
     used[codes] = True
     occurring = np.flatnonzero(used)
-    index = np.empty(size, np.int32)
+    index = np.empty(size, np.intp)
     index[occurring] = np.arange(len(occurring))
     return occurring, index.take(codes)
 
 
 def union(spans: Spans) -> Spans:
     """Merge spans, in any order, that overlap or adjoin."""
+    if (spans.lo[1:] > spans.hi[:-1]).all():
+        return spans
     lo, hi = (ends if is_sorted(ends) else np.sort(ends) for ends in spans)
     merged = groups(lo[1:] <= hi[:-1], len(lo))
-    return Spans(lo, hi) if len(merged.lo) == len(lo) else Spans(lo[merged.lo], hi[merged.hi - 1])
+    return Spans(lo[merged.lo], hi[merged.hi - 1])
 
 
 def covered_twice(spans: Spans) -> Spans:
@@ -109,6 +111,26 @@ def contains(spans: Spans, points: Array) -> Array:
     return inside
 
 
+def _ranks(points: Array, steps: Array) -> Array:
+    """How many sorted steps are at or before each point."""
+    alike = len(steps) > 10_000 and len(points) * 4 > len(steps)
+    if (
+        not alike
+        or not is_sorted(points)
+        or min(points[0], steps[0]) < 0
+        or max(points[-1], steps[-1]) >= 2**30
+    ):
+        return np.searchsorted(steps, points, "right")
+    # Merging two long lists by one vectorised sort is twice as fast as searching.
+    merged = np.concatenate([steps, points], dtype=np.int32, casting="unsafe")
+    merged *= 2
+    merged[len(steps) :] += 1
+    merged.sort()
+    ranks = np.flatnonzero((merged & 1).astype(bool))
+    ranks -= np.arange(len(points))
+    return ranks
+
+
 def intersect(left: Spans, right: Spans) -> tuple[Spans, Array, Array]:
     """The overlaps, with the index of the left and the right span of each.
 
@@ -117,7 +139,7 @@ def intersect(left: Spans, right: Spans) -> tuple[Spans, Array, Array]:
     """
     if not len(left.lo) or not len(right.lo):
         return NO_SPANS, NOTHING, NOTHING
-    first = np.searchsorted(right.hi, left.lo, "right")
+    first = _ranks(left.lo, right.hi)
     touching = np.flatnonzero(right.lo.take(first, mode="clip") < left.hi)
     first = first[touching]
     owner, rights = expand(first, np.searchsorted(right.lo, left.hi[touching]) - first)

@@ -93,4 +93,4 @@ def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) 
 def _covering(side: pl.DataFrame, points: Array) -> pl.Series:
     row = np.searchsorted(side["lo"].to_numpy(), points, "right") - 1
     covered = np.append(side["hi"].to_numpy(), -1)[row] > points
-    return pl.Series(arrays.to_arrow(np.maximum(row, 0), valid=covered))
+    return arrays.to_series(arrays.to_arrow(np.maximum(row, 0), valid=covered))

@@ -18,7 +18,7 @@ from gapbatch.files.pieces import Piece
 from gapbatch.runs import Runs
 from gapbatch.spans import Array, Spans, contains, distinct, equal_groups, groups
 
-_SAMPLED_PAIRS = 2048
+_SAMPLED_PAIRS = 500
 _KINDS = 2 * ON_THE_DOT
 
 
@@ -31,6 +31,8 @@ class Block:
     convention: Convention
     members: Members
     runs: Runs
+    # The first and the last stamp.
+    span: tuple[int, int]
     spacings: Spacings
     withheld: bool
 
@@ -42,8 +44,7 @@ def collapse_piece(piece: Piece, reading: Reading) -> list[Block]:
 def _collapse(rows: Rows, file: str, reading: Reading) -> Block:
     rows = _quantised(rows, reading.quantum) if reading.quantum else _ordered(rows)
     _, gaps = _sampled_pairs(rows)
-    sizes, counts = np.unique(gaps[gaps > 0], return_counts=True)
-    spacings = Counter(dict(zip(sizes.tolist(), counts.tolist(), strict=True)))
+    spacings = Counter(gaps[gaps > 0].tolist())
     given = reading.settings.bar_size if reading.purpose == "bars" else None
     step = reading.quantum or (
         clock.micros(given) if given else commonest(spacings or Counter([DAY]))
@@ -54,14 +55,10 @@ def _collapse(rows: Rows, file: str, reading: Reading) -> Block:
     if rows.kind is not None:
         joins &= rows.kind[1:] == rows.kind[:-1]
     runs = _runs(rows, groups(joins, len(rows.stamp)), step)
+    span = (int(runs.stamp.min(initial=clock.NEVER)), int(runs.last.max(initial=clock.ALWAYS)))
+    runs = _within_days(runs) if span[0] // DAY < span[1] // DAY else runs
     return Block(
-        file,
-        rows.calendar,
-        rows.convention,
-        rows.members,
-        _within_days(runs),
-        spacings,
-        rows.withheld,
+        file, rows.calendar, rows.convention, rows.members, runs, span, spacings, rows.withheld
     )
 
 
@@ -78,12 +75,7 @@ def _runs(rows: Rows, ranges: Spans, step: int) -> Runs:
 
 
 def _within_days(runs: Runs) -> Runs:
-    if not len(runs):
-        return runs
-    last = runs.last
-    if runs.stamp.min() // DAY == last.max() // DAY:
-        return runs
-    first_day, last_day = runs.stamp // DAY, last // DAY
+    first_day, last_day = runs.stamp // DAY, runs.last // DAY
     crossing = first_day != last_day
     if not crossing.any():
         return runs
@@ -96,9 +88,7 @@ def _within_days(runs: Runs) -> Runs:
 def _sampled_pairs(rows: Rows) -> tuple[float, Array]:
     """The share of sampled neighbours in different series, and the other neighbours' spacing."""
     # A prime stride does not fall into step with the bars of a session.
-    stride = next(
-        p for p in (1, 7, 31, 127, 509, 2039) if len(rows.stamp) <= p * _SAMPLED_PAIRS or p == 2039
-    )
+    stride = next((p for p in (1, 7, 31, 127, 509) if len(rows.stamp) <= p * _SAMPLED_PAIRS), 2039)
     same = rows.member[1::stride] == rows.member[:-1:stride]
     gaps = (rows.stamp[1::stride] - rows.stamp[:-1:stride])[same]
     return 1 - len(gaps) / max(len(same), 1), gaps
@@ -108,11 +98,13 @@ def _ordered(rows: Rows) -> Rows:
     """Sort where that makes longer runs. Nothing later relies on the order."""
     members = len(rows.members.instruments)
     interleaved, gaps = _sampled_pairs(rows)
-    if interleaved * len(rows.stamp) > 4 * members or (interleaved and len(rows.stamp) < 4096):
+    if interleaved * len(rows.stamp) > 4 * members or (
+        interleaved and len(rows.stamp) < _SAMPLED_PAIRS
+    ):
         narrow = rows.member.astype(np.uint16 if members < 2**16 else np.int64)
         rows = rows.take(np.argsort(narrow, kind="stable"))
         _, gaps = _sampled_pairs(rows)
-    if (gaps < 0).sum() * 50 <= len(gaps) * (len(rows.stamp) >= 4096):
+    if (gaps < 0).sum() * 50 <= len(gaps) * (len(rows.stamp) >= _SAMPLED_PAIRS):
         return rows
     first = int(rows.stamp.min())
     span = int(rows.stamp.max()) - first + 1

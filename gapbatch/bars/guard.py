@@ -66,6 +66,8 @@ class _Sample:
     end: int
     stamps: list[Array] = field(default_factory=list)
     spacings: Spacings = field(default_factory=Counter)
+    # A file that runs exactly from a session's first slot to its last needs no scoring.
+    whole_session: bool = False
 
 
 class Guard:
@@ -102,14 +104,12 @@ class Guard:
             self._samples[block.calendar] = _Sample(block, middle - reach, middle + reach)
         sample = self._samples[block.calendar]
         sample.spacings.update(block.spacings)
-        if len(block.members.instruments) > _SAMPLED_SERIES:
-            # The longest run in each part of the block belongs to a dense series.
-            step = -(-len(runs) // _SAMPLED_SERIES)
-            dense = np.zeros(len(block.members.instruments), bool)
-            for first in range(0, len(runs), step):
-                dense[runs.series[first + runs.count[first : first + step].argmax()]] = True
-            runs = runs.take(np.flatnonzero(dense.take(runs.series)))
-        sample.stamps.append(runs.clipped(sample.start, sample.end).singles().stamp + runs.closes)
+        if block is sample.block:
+            sample.whole_session = self._reading.settings.anchor != "clock" and _is_whole_session(
+                block
+            )
+        if not sample.whole_session or block is not sample.block:
+            sample.stamps.append(_densest_stamps(block, sample))
 
     def verdict(self) -> None:
         """Raise for the first file that another reading fits clearly better."""
@@ -125,6 +125,11 @@ class Guard:
         for sample in samples.values():
             if plain := plain_size(sample.spacings):
                 self.plain_sizes.setdefault(plain, sample.block.file)
+            if not sample.stamps:
+                self._closing_bars.append(0)
+                continue
+            if sample.whole_session:
+                sample.stamps.append(_densest_stamps(sample.block, sample))
             size = clock.micros(given) if given else infer_size(sample.spacings)
             stamps = distinct(np.concatenate(sample.stamps))
             if size and size < DAY and len(stamps) > 2:
@@ -187,6 +192,35 @@ class Guard:
         )
 
 
+def _densest_stamps(block: Block, sample: _Sample) -> Array:
+    runs = block.runs
+    if len(block.members.instruments) > _SAMPLED_SERIES:
+        # The longest run in each part of the block belongs to a dense series.
+        step = -(-len(runs) // _SAMPLED_SERIES)
+        dense = np.zeros(len(block.members.instruments), bool)
+        for first in range(0, len(runs), step):
+            dense[runs.series[first + runs.count[first : first + step].argmax()]] = True
+        runs = runs.take(np.flatnonzero(dense.take(runs.series)))
+    stamps: Array = runs.clipped(sample.start, sample.end).singles().stamp + runs.closes
+    return stamps
+
+
+def _is_whole_session(block: Block) -> bool:
+    (first, last), step = block.span, int(block.runs.step)
+    start = first - (step - 1 if block.runs.closes else 0)
+    return (start, start + last - first + step) in _sessions(block.calendar, _season(first))
+
+
+def _season(when: int) -> int:
+    return min(max(when // DAY // 128, -100), 400)
+
+
+@lru_cache(maxsize=256)
+def _sessions(calendar: Calendar, season: int) -> set[tuple[int, int]]:
+    edges = _edges(calendar, clock.MINUTE, "session", season)
+    return set(zip(edges["start"].tolist(), edges["end"].tolist(), strict=True))
+
+
 @lru_cache(maxsize=256)
 def _edges(calendar: Calendar, size: int, anchor: str, season: int) -> dict[str, Array]:
     """The first and last slot of each open stretch, for a season of days and a margin."""
@@ -214,8 +248,9 @@ def _edges(calendar: Calendar, size: int, anchor: str, season: int) -> dict[str,
 
 
 def _fit(stamps: Array, sample: _Sample, size: int, way: _Way) -> _Fit:
-    season = (sample.start + sample.end) // 2 // DAY // 128
-    edges = _edges(sample.block.calendar, size, way.anchor, min(max(season, -100), 400))
+    edges = _edges(
+        sample.block.calendar, size, way.anchor, _season((sample.start + sample.end) // 2)
+    )
     within = stamps - (way.label == "close")
     touched = np.searchsorted(within, edges["day_end"]) > np.searchsorted(
         within, edges["day_start"]

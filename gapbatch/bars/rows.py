@@ -113,10 +113,7 @@ def _chunk_rows(
     is_text = isinstance(column, pl.Series) and column.dtype == pl.String
     layout = reading.layout(piece, str(column[0]) if is_text else "")
     parsed = _parse_stamps(column, header, layout, piece, reading, place)
-    if parsed.values.min() == BLANK:
-        row = int((parsed.values == BLANK).argmax())
-        raise place.error(header, row, None, "give every row its time, or remove the row.")
-    stamps.require_plausible(parsed.values, header, place)
+    stamps.require_plausible(parsed.values, header, place, blanks_allowed=False)
     values = {
         r: cells.numbers(chunk[r], group.roles[r], place) for r in _NUMBERS[:-1] if r in chunk
     }

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -39,13 +40,14 @@ class Extent:
     # None once there are more than a few.
     instruments: frozenset[str] | None = frozenset()
 
-    def include(self, runs: Runs, names: list[str], far_future: int) -> None:
+    def include(self, block: Block, far_future: int) -> None:
+        runs, names = block.runs, block.members.instruments
         few = (
             self.instruments is not None and len(self.instruments) + len(names) <= _FEW_INSTRUMENTS
         )
         self.instruments = frozenset([*(self.instruments or ()), *names]) if few else None
         # Stamps at the epoch or in the future would make a file seem to span every session.
-        first, last = int(runs.stamp.min()), int(runs.last.max())
+        first, last = block.span
         if last >= far_future or -DAY <= first < DAY:
             real = runs.take((runs.stamp < far_future) & (np.abs(runs.stamp) >= DAY))
             first, last = int(real.stamp.min(initial=NEVER)), int(real.last.max(initial=ALWAYS))
@@ -110,7 +112,7 @@ class Scan:
         extent.withheld |= block.withheld
         if not len(runs):
             return
-        extent.include(runs, block.members.instruments, self.reading.far_future)
+        extent.include(block, self.reading.far_future)
         self.conventions.setdefault(block.convention, block.file)
         self.spacings.update(block.spacings)
         self.shelves[block.calendar].add(runs, series, len(self.origins))
@@ -128,12 +130,11 @@ class Scan:
                 [self.series.setdefault(key, len(self.series)) for key in keys], np.int32
             )
         if members.instruments != self._last_names:
-            for name in sorted(set(members.instruments).difference(self._by_name)):
-                self._by_name[name] = self.series.setdefault((None, None, name), len(self.series))
-            self._last_names = members.instruments
-            self._last_numbers = np.fromiter(
-                map(self._by_name.__getitem__, members.instruments), np.int32
-            )
+            names = self._last_names = members.instruments
+            self._last_numbers = np.fromiter(map(self._by_name.get, names, repeat(-1)), np.int32)
+            for new in np.flatnonzero(self._last_numbers < 0).tolist():
+                number = self.series.setdefault((None, None, names[new]), len(self.series))
+                self._last_numbers[new] = self._by_name[names[new]] = number
         return self._last_numbers
 
     def _note_volume(self, runs: Runs, series: Array) -> None:

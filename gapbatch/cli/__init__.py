@@ -2,13 +2,18 @@
 
 import sys
 
-from gapbatch.cli.process import tune_process
+from gapbatch.cli.process import own_process
 from gapbatch.errors import InputError
 
 
+def script() -> None:
+    """The entry point of a process that runs nothing else."""
+    with own_process():
+        main()
+
+
 def main() -> None:
-    # Before the imports, since libraries read some of these settings as they load.
-    tune_process()
+    # Imported here, since libraries read the process's settings as they load.
     from gapbatch.cli.app import app
     from gapbatch.cli.output import print_error
 

@@ -1,15 +1,39 @@
 """Settings for a process that gapbatch has to itself. As a library, it touches none of these."""
 
+import atexit
 import ctypes
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20, -8: 1}
+# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
+_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
 
 
-def tune_process() -> None:
+@contextmanager
+def own_process() -> Iterator[None]:
+    _tune()
+    status: list[int] = []
+    # Registered first, so it runs after every other clean-up.
+    atexit.register(_leave, status)
+    try:
+        yield
+    except SystemExit as stop:
+        status += [stop.code] if isinstance(stop.code, int) else []
+        raise
+
+
+def _leave(status: list[int]) -> None:
+    """Skip the interpreter's teardown, which takes a tenth of a second to free what is about to go."""
+    if status:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])
+
+
+def _tune() -> None:
     # The collector's passes find nothing in a short run, and no matrix is ever multiplied.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

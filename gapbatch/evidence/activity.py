@@ -85,7 +85,8 @@ def _keyed(series: Array, slots: Spans, rows: ActivityRows, grid: Grid) -> Spans
     base = series * np.int64(grid.slot_count)
     spans = Spans(slots.lo + base, slots.hi + base)
     real = spans.lo < spans.hi
-    spans = union(spans if real.all() else spans.take(np.flatnonzero(real)))
+    spans = spans if real.all() else spans.take(np.flatnonzero(real))
+    spans = union(spans) if (spans.lo[1:] < spans.hi[:-1]).any() else spans
     copies = np.flatnonzero(rows.twin != np.arange(len(rows.twin)))
     if not len(copies):
         return spans
@@ -146,9 +147,10 @@ def _extents(rows: ActivityRows, bounds: Array) -> tuple[Array, Array, Array]:
         if rows.source == "trades":
             # A trade is an instant somewhere in its step, so only the steps between trades count.
             start, end = start + (runs.kind < ON_THE_DOT) * rows.width, end - rows.width
-        day += lo - 1
-        np.minimum.at(first, day, start)
-        np.maximum.at(last, day, end)
+        if lo == hi:
+            start, end, day = start.min(), end.max(), day[0]
+        np.minimum.at(first, day + lo - 1, start)
+        np.maximum.at(last, day + lo - 1, end)
         if whole is rows.runs:
-            has[runs.series, day] = True
+            has[runs.series, day + lo - 1] = True
     return first, last, has

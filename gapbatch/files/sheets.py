@@ -90,7 +90,7 @@ class Sheet:
 
 
 def _with_nulls(name: str, values: np.ndarray, parsed: np.ndarray) -> pl.Series:
-    return pl.Series(name, arrays.to_arrow(values, valid=parsed != stamps.BLANK))
+    return arrays.to_series(arrays.to_arrow(values, valid=parsed != stamps.BLANK)).alias(name)
 
 
 def read_sheets(

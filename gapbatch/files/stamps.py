@@ -261,9 +261,16 @@ def _second_pass(
     return second
 
 
-def require_plausible(instants: Array, header: str, place: Place) -> None:
+def require_plausible(
+    instants: Array, header: str, place: Place, blanks_allowed: bool = True
+) -> None:
     """Refuse times that no calendar date can hold."""
     if len(instants) and (instants.min() < _EARLIEST or instants.max() > _LATEST):
-        wild = (instants != BLANK) & ((instants < _EARLIEST) | (instants > _LATEST))
+        blank = instants == BLANK
+        if blank.any() and not blanks_allowed:
+            raise place.error(
+                header, int(blank.argmax()), None, "give every row its time, or remove the row."
+            )
+        wild = ~blank & ((instants < _EARLIEST) | (instants > _LATEST))
         if wild.any():
             raise place.error(header, int(wild.argmax()), int(instants[wild.argmax()]), _FIX)

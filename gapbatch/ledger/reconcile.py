@@ -69,7 +69,7 @@ def _painted(rows: pl.DataFrame, breaks: Array) -> pl.Series:
     row, piece = expand(first, np.searchsorted(breaks, rows["hi"].to_numpy()) - first)
     last = np.full(max(len(breaks) - 1, 0), -1)
     np.maximum.at(last, piece, row)
-    return pl.Series(arrays.to_arrow(last, valid=last >= 0))
+    return arrays.to_series(arrays.to_arrow(last, valid=last >= 0))
 
 
 def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) -> pl.DataFrame:

@@ -64,7 +64,10 @@ def diagnose_partition(plan: Plan, partition: Partition) -> Outcome | Contested:
 
     parts: list[tuple[str, Callable[[], pa.Table]]] = [
         *(
-            ("diagnoses", partial(tables.diagnoses_table, plan, grid, pieces, diagnosed, rows))
+            (
+                "diagnoses",
+                partial(tables.diagnoses_table, plan, grid, pieces, diagnosed.situations, rows),
+            )
             for rows in slices(len(pieces.unit))
         ),
         *(
@@ -84,7 +87,7 @@ def diagnose_partition(plan: Plan, partition: Partition) -> Outcome | Contested:
     if grid.slot_count:
         parts.append(("grid", partial(tables.grid_table, grid)))
     tally = make_tally(
-        plan, grid, coverage, diagnosed, pieces, unexplained, gaps, anomalies, activities
+        plan, grid, coverage, diagnosed.situations, unexplained, gaps, anomalies, activities
     )
     return Outcome(parts, tally, find_suspects(plan, grid, unexplained, shapes, absence.expected))
 

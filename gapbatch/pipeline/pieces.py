@@ -24,6 +24,7 @@ class Pieces(NamedTuple):
     slots: Spans
     lengths: Array
     parent: Array
+    situation: Array
     classification: Array
     hint: Array
     expected: Array
@@ -57,6 +58,7 @@ def make_pieces(grid: Grid, absence: Absence, diagnosed: Diagnosed, run_hints: A
         slots,
         slots.lengths,
         parent,
+        situation,
         situations.classification.take(situation),
         hint,
         expected,

@@ -115,17 +115,13 @@ def diagnose_runs(
         if len(where.lo):
             variant |= flag * marked(keys.lo, where).view(np.uint8)
 
-    variants, index = densify(variant, 256)
-    piece = step_values(keys.lo, timeline.steps, timeline.pieces * len(variants))
-    used, situation = densify(piece + index, len(timeline.slot) * len(variants))
+    variants = int(variant.max(initial=0)) + 1
+    code = step_values(keys.lo, timeline.steps, timeline.pieces * variants)
+    code += variant
+    used, situation = densify(code, len(timeline.slot) * variants)
+    piece, variant = np.divmod(used, variants)
     situations = _situations(
-        plan,
-        partition,
-        grid,
-        timeline,
-        activities,
-        used // max(len(variants), 1),
-        variants[used % max(len(variants), 1)],
+        plan, partition, grid, timeline, activities, piece, variant.astype(np.uint8)
     )
     if ((situation[1:] == situation[:-1]) & (parent[1:] == parent[:-1])).any():
         same = equal_groups(situation, parent)

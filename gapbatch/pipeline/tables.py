@@ -10,7 +10,7 @@ from gapbatch.ladder import CLASSIFIER_VERSION, LADDER
 from gapbatch.pipeline.anomalies import Anomalies
 from gapbatch.pipeline.coverage import Coverage
 from gapbatch.pipeline.pieces import Pieces, series_columns
-from gapbatch.pipeline.situations import Diagnosed
+from gapbatch.pipeline.situations import Situations
 from gapbatch.plan import NOT_LISTED, Plan
 from gapbatch.spans import Array
 from gapbatch.states import ANOMALY_KINDS, CLASSES, HINTS, STATUS_FIELDS
@@ -20,9 +20,9 @@ _RUNG_LAYER = np.array([_LAYERS.index(rung.layer) for rung in LADDER], np.int8)
 
 
 def diagnoses_table(
-    plan: Plan, grid: Grid, pieces: Pieces, diagnosed: Diagnosed, part: slice
+    plan: Plan, grid: Grid, pieces: Pieces, situations: Situations, part: slice
 ) -> pa.Table:
-    situation, situations = diagnosed.situation[part].astype(np.intp), diagnosed.situations
+    situation = pieces.situation[part]
     lo, hi = pieces.slots.lo[part], pieces.slots.hi[part]
 
     def by_situation(codes: Array, words: tuple[str, ...] | list[str]) -> columns.Cells:

@@ -16,7 +16,7 @@ from gapbatch.pipeline.anomalies import Anomalies
 from gapbatch.pipeline.coverage import Coverage
 from gapbatch.pipeline.gaps import Gaps
 from gapbatch.pipeline.pieces import Pieces
-from gapbatch.pipeline.situations import Diagnosed, Situations
+from gapbatch.pipeline.situations import Situations
 from gapbatch.plan import Plan
 from gapbatch.spans import Array, totals_by
 from gapbatch.states import ANOMALY_KINDS, CLASSES, HINTS, LAYERS
@@ -55,16 +55,14 @@ def make_tally(
     plan: Plan,
     grid: Grid,
     coverage: Coverage,
-    diagnosed: Diagnosed,
-    pieces: Pieces,
+    situations: Situations,
     unexplained: Pieces,
     gaps: Gaps,
     anomalies: Anomalies,
     activities: Sequence[Activity],
 ) -> Tally:
     sessions = np.count_nonzero(np.diff(grid.expected_before[[0, *grid.day_slots.hi]]))
-    situations = diagnosed.situations
-    slots = pieces.lengths if pieces.expected.all() else pieces.lengths * pieces.expected
+    slots = totals_by(unexplained.situation, unexplained.lengths, len(situations.rung))
     days = {
         source.source: source.days.take(source.days.lo < source.days.hi) for source in activities
     }
@@ -77,9 +75,7 @@ def make_tally(
         gaps=Counter(dict(gaps.states.group_by("status").agg(pl.sum("rows")).iter_rows())),
         anomalies=counts(ANOMALY_KINDS, totals_by(anomalies.kind, anomalies.bars, 0)),
         hints=counts(HINTS, totals_by(unexplained.hint + 1, unexplained.lengths, 0)[1:]),
-        unsettled=unsettled_layers(
-            situations, totals_by(diagnosed.situation, slots, len(situations.rung))
-        ),
+        unsettled=unsettled_layers(situations, slots),
         largest=largest_gaps(plan, grid, gaps.rows),
         covered={name: (int(t.lo.min()), int(t.hi.max())) for name, t in days.items() if len(t.lo)},
     )
