@@ -57,6 +57,7 @@ def _run(survey: Survey, sink: HeldParts | Folder) -> dict[str, Any]:
     digests = survey.read_everything()
     gate.require_possible(survey.settings, digests.get("evidence"))
     evidence = evidence_table(digests, survey.context)
+    del digests
     plans, _ = make_plans(survey)
     loaders = [Loader(survey, plan, evidence, claims_of(survey, plan, evidence)) for plan in plans]
     tally, written = Tally(), set()

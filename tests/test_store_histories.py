@@ -10,6 +10,7 @@ from nightly import Project
 
 import gapbatch
 from gapbatch import InputError
+from gapbatch.answers import changes
 from gapbatch.states import LEDGER_CLASSES
 
 SIZE = timedelta(minutes=30)
@@ -180,7 +181,8 @@ class History:
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_invariants_hold_over_a_random_history(seed, tmp_path):
+def test_invariants_hold_over_a_random_history(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(changes, "BATCH_ROWS", 10 if seed % 2 else 1000)
     history = History(tmp_path, seed)
     steps = (
         ["deliver"] * 4

@@ -1,5 +1,7 @@
 """Slots whose class differs between two versions of the same sessions."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -23,7 +25,26 @@ CHANGES = pl.Schema(
 )
 # Seconds from three days before a session's date, which leaves room for any session.
 _SECOND_BITS = 20
+BATCH_ROWS = 120_000
 _LEAD = 3 * clock.DAY
+
+
+def instrument_batches(*tables: pl.LazyFrame) -> list[pl.Expr]:
+    """Filters that share out all instruments, each with a bounded number of these tables' rows."""
+    name = pl.col("instrument")
+    counts = (
+        pl.concat(rows.select(name) for rows in tables)
+        .group_by(name)
+        .len()
+        .sort(name)
+        .collect(engine="streaming")
+    )
+    batch = pl.col("len").cast(pl.Int64).cum_sum() // BATCH_ROWS
+    firsts = counts.filter(batch != batch.shift())["instrument"].to_list()
+    return [
+        (name >= lo) & (pl.lit(True) if hi is None else name < hi)
+        for lo, hi in pairwise(["", *firsts, None])
+    ]
 
 
 def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Which trades can make a bar. A minute with only the others rightly has none."""
 
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import polars as pl
 from gapbatch import arrays
 from gapbatch.files import cells
 from gapbatch.files.cells import Place
-from gapbatch.files.pieces import Chunk
+from gapbatch.files.pieces import Chunk, Column
 from gapbatch.settings import Settings
 from gapbatch.spans import Array
 
@@ -29,19 +31,30 @@ PRESETS = {
 }
 
 
-def _codes(column: pl.Series) -> pl.Series:
-    """Each trade's condition codes as one text, whether they came as a list or not."""
-    if isinstance(column.dtype, pl.List):
-        return column.cast(pl.List(pl.String)).list.join(",")
-    return cells.text(column)
+CODED_ROLES = ("conditions", "tape", "suspicious", "action")
 
 
-def _preset(codes: pl.Series, layout: str) -> str:
+def _spelt(column: Column) -> tuple[Array, list[str]]:
+    """A code for each cell and the text of each code, whether cells are lists or not."""
+    if (
+        isinstance(column.dtype, pl.List)
+        if isinstance(column, pl.Series)
+        else column.type.num_fields
+    ):
+        column = arrays.to_series(column).cast(pl.List(pl.String)).list.join(",")
+    return cells.names(column)
+
+
+def _where(column: Column, holds: Callable[[str], bool]) -> Array:
+    codes, texts = _spelt(column)
+    return np.array(list(map(holds, texts))).take(codes)
+
+
+def _preset(conditions: list[str], layout: str) -> str:
     """Polygon numbers its conditions; Alpaca passes on the tapes' one-character codes."""
     if layout.startswith("lean"):
         return "lean"
-    lettered = codes.str.contains(r"[A-Z@]").any()
-    return "alpaca" if lettered else "polygon"
+    return "alpaca" if re.search(r"[A-Z@]", "".join(conditions)) else "polygon"
 
 
 def eligible(
@@ -53,28 +66,21 @@ def eligible(
         size = cells.numbers(chunk["size"], "size", place)
         able &= (size > 0) & (size >= settings.min_trade_size)
     if "suspicious" in chunk:
-        able &= (
-            cells.text(chunk["suspicious"]).str.to_lowercase().fill_null("0").is_in(["0", "false"])
-        ).to_numpy()
+        able &= _where(chunk["suspicious"], lambda text: text.lower() in ("", "0", "false"))
     if "action" in chunk and layout == "databento":
-        able &= (cells.text(chunk["action"]) == "T").fill_null(False).to_numpy()
+        able &= _where(chunk["action"], lambda text: text == "T")
     if "conditions" not in chunk:
         return able, "none"
-    index, codes = arrays.encode(_codes(arrays.to_series(chunk["conditions"])).fill_null(""))
-    preset = settings.trade_rules or _preset(codes, layout)
-    rules = PRESETS[preset]
-    tokens = codes.str.extract_all(r"[A-Za-z0-9@]" if preset == "alpaca" else r"[A-Za-z0-9@]+")
+    index, conditions = _spelt(chunk["conditions"])
+    preset = settings.trade_rules or _preset(conditions, layout)
+    rules, code = PRESETS[preset], r"[A-Za-z0-9@]" if preset == "alpaca" else r"[A-Za-z0-9@]+"
 
-    def carries(excluded: tuple[str, ...]) -> Array:
-        found = tokens.list.eval(pl.element().is_in(list(excluded))).list.any()
-        return found.to_numpy()[index]
+    def free_of(*excluded: str) -> Array:
+        free = [set(excluded).isdisjoint(re.findall(code, text)) for text in conditions]
+        return np.array(free).take(index)
 
-    able &= ~carries(rules.excluded + settings.exclude_conditions)
+    able &= free_of(*rules.excluded, *settings.exclude_conditions)
     if rules.excluded_off_tape_c:
-        on_c = (
-            cells.text(chunk["tape"]).is_in(["C", "3"]).fill_null(False).to_numpy()
-            if "tape" in chunk
-            else False
-        )
-        able &= on_c | ~carries(rules.excluded_off_tape_c)
+        on_c = "tape" in chunk and _where(chunk["tape"], lambda text: text in ("C", "3"))
+        able &= on_c | free_of(*rules.excluded_off_tape_c)
     return able, preset

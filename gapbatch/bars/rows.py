@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gapbatch import arrays, clock
-from gapbatch.bars.eligibility import eligible
+from gapbatch.bars.eligibility import CODED_ROLES, eligible
 from gapbatch.bars.layouts import PRICES, VendorLayout
 from gapbatch.bars.naming import name_from_path
 from gapbatch.bars.reading import Columns, Reading, find_columns
@@ -88,7 +88,7 @@ def read_rows(piece: Piece, reading: Reading, with_values: bool = False) -> Iter
             del roles["volume"]
     wanted = {header: role for group in groups for role, header in group.roles.items()}
     numbers = [header for header, role in wanted.items() if role in _NUMBERS]
-    labels = [header for header, role in wanted.items() if role in _SERIES]
+    labels = [header for header, role in wanted.items() if role in (*_SERIES, *CODED_ROLES)]
     first_row = piece.first_row
     for chunk in piece.read(list(wanted), numbers, labels):
         for group in groups if len(next(iter(chunk.values()))) else ():

@@ -88,18 +88,22 @@ def _addressed(rows: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
     """Each row with each series or group that it speaks of."""
     members = series.select("venue", "feed", "key", "group", series=pl.int_range(pl.len()))
     groups = members.unique("group").with_columns(series=pl.lit(-1, pl.Int64)).drop("key")
-    general = rows.filter(~pl.col("named"))
+    numbered = rows.lazy().with_row_index("claim")
+    general = numbered.filter(~pl.col("named"))
     parts = [
-        rows.join(members, "key"),
-        general.drop_nulls("end").join(groups, how="cross"),
+        numbered.join(members.lazy(), "key"),
+        general.drop_nulls("end").join(groups.lazy(), how="cross"),
         # Each instrument's own next bar ends an open-ended row.
-        general.filter(pl.col("end").is_null()).join(members.drop("key"), how="cross"),
+        general.filter(pl.col("end").is_null()).join(members.lazy().drop("key"), how="cross"),
     ]
-    fits = (
+    fits = [
         (pl.col(f"for_{name}") == pl.col(name).str.to_uppercase()).fill_null(True)
         for name in ("venue", "feed")
-    )
-    return pl.concat([part.select(parts[0].columns) for part in parts]).filter(fits)
+    ]
+    pairs = pl.concat(
+        part.filter(fits).select("claim", "series", "group") for part in parts
+    ).collect()
+    return rows.drop("key", "for_venue", "for_feed")[pairs["claim"]].hstack(pairs.drop("claim"))
 
 
 def _ended(claims: pl.DataFrame, calendar: Calendar, next_bars: NextBars) -> pl.DataFrame:

@@ -70,16 +70,24 @@ def _validated(sheet: Sheet) -> pl.DataFrame:
 def knowable(tables: Iterable[pl.DataFrame], as_of: int) -> pl.DataFrame:
     """The rows that were knowable at the cutoff and not yet withdrawn, each once, by start."""
     rows = pl.concat([SCHEMA.to_frame(), *tables])
-    rows = rows.filter((pl.lit(as_of).cast(INSTANT) >= KNOWN_AT).fill_null(True))
-    if rows["evidence_id"].n_unique() < rows.height:
-        rows = _without_repeats(rows)
-    return rows.filter(~pl.col("evidence_id").is_in(_withdrawn(rows).implode())).sort(
-        "start", "evidence_id"
+    # Rows are chosen and ordered by their numbers, so that the wide table is copied only once.
+    keys = rows.select("evidence_id", "start", "supersedes", "file", row=pl.int_range(pl.len()))
+    keys = keys.filter(
+        rows.select((KNOWN_AT <= pl.lit(as_of).cast(INSTANT)).fill_null(True)).to_series()
+    )
+    if keys["evidence_id"].n_unique() < keys.height:
+        _require_copies(rows[keys.filter(pl.col("evidence_id").is_duplicated())["row"]])
+        keys = keys.unique("evidence_id", keep="first")
+    kept = keys.filter(~pl.col("evidence_id").is_in(_withdrawn(keys).implode()))
+    order = kept.select(pl.col("row").sort_by("start", "evidence_id")).to_series()
+    return pl.DataFrame(
+        [c.head(len(order)) if c.null_count() == len(c) else c.gather(order) for c in rows]
     )
 
 
-def _without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.unique(
+def _require_copies(repeats: pl.DataFrame) -> None:
+    """Rows that share an id must be the same row, as where downloads overlap."""
+    rows = repeats.unique(
         [name for name in SCHEMA if name != "file"], keep="first", maintain_order=True
     )
     clashes = rows.filter(pl.col("evidence_id").is_duplicated())
@@ -90,7 +98,6 @@ def _without_repeats(rows: pl.DataFrame) -> pl.DataFrame:
             f"{clash[0, 'evidence_id']!r} names two different rows.",
             "give a correction its own id, and put the old id in 'supersedes'.",
         )
-    return rows
 
 
 def _withdrawn(rows: pl.DataFrame) -> pl.Series:

@@ -14,6 +14,8 @@ from gapbatch.errors import InputError, bad_cell
 from gapbatch.files.pieces import Column
 from gapbatch.spans import Array
 
+# For fewer cells than this, a call into polars costs more than the work.
+_FEW_CELLS = 1000
 _PADDING = " \t\r\n\0\xa0"
 _BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none", "nan", "nat", "\\n"]
 _GROUPED = r"^[-+]?(\d{{1,3}}({thousands}\d{{3}})+|\d*)({decimal}\d*)?([eE][-+]?\d+)?$"
@@ -109,7 +111,7 @@ def names(column: Column) -> tuple[Array, list[str]]:
         or not pa.types.is_dictionary(column.type)
     ):
         codes, values = _encoded(arrays.to_series(column))
-        return codes, _clean_names(values.to_list())
+        return codes, _clean_names(values)
     whole = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
     # Each row group has its own dictionary. Merging them pays only where they are many.
     if sum(len(chunk.dictionary) for chunk in whole.chunks) * 20 > len(whole):
@@ -133,12 +135,18 @@ def _clean_names(listed: list[Any]) -> list[str]:
     return listed if plain else list(map(clean_name, listed))
 
 
-def _encoded(series: pl.Series) -> tuple[Array, pl.Series]:
+def _encoded(series: pl.Series) -> tuple[Array, list[Any]]:
     """Encode each stretch of equal cells once: bars mostly come instrument by instrument."""
-    repeats = series.head(1000).rle().len() < 250
+    if len(series) <= _FEW_CELLS and series.dtype == pl.String:
+        numbers: dict[str | None, int] = {}
+        codes = [numbers.setdefault(cell, len(numbers)) for cell in series.to_list()]
+        return np.array(codes, np.int32), list(numbers)
+    repeats = series.head(_FEW_CELLS).rle().len() * 4 < _FEW_CELLS
     stretches = series.rle().struct.unnest() if repeats else None
     values = series if stretches is None else stretches["value"]
-    codes, distinct = arrays.encode(
+    index, distinct = arrays.encode(
         (values if values.dtype == pl.String else text(values)).fill_null("")
     )
-    return codes if stretches is None else np.repeat(codes, stretches["len"].to_numpy()), distinct
+    return index if stretches is None else np.repeat(
+        index, stretches["len"].to_numpy()
+    ), distinct.to_list()

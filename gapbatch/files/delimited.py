@@ -138,7 +138,7 @@ def delimited_pieces(
     full_width = min([*widths[:1], len(dialect.headers)]) if widths[1:] else len(dialect.headers)
     row = 0
     for block in chain([first[sum(len(line) + 1 for line in top[:skipped]) :]], blocks):
-        rows = block.count(b"\n")
+        rows = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         _require_whole_last_line(block, dialect.separator, full_width, file, row + rows)
         yield DelimitedPiece(
             source=source,
@@ -148,7 +148,7 @@ def delimited_pieces(
             sample=dialect.sample,
             date_order=order,
             separator=dialect.separator,
-            lines=block if block.strip() else b"\n",
+            lines=block if block and not block.isspace() else b"\n",
         )
         row += rows
 
@@ -168,6 +168,9 @@ def data_rows(chunk: Chunk, role: str, header: str) -> Array | None:
     """Leave out empty rows, and the header where it is repeated. None if there are none."""
     key = arrays.to_series(chunk[role])
     if key.dtype != pl.String:
+        return None
+    # Times start with a digit, unlike headers and blanks.
+    if not key.has_nulls() and "0" <= str(key.min()) <= str(key.max()) < ":":
         return None
     suspects = ((key < "0") | (key == header)).fill_null(True).arg_true()
     if not len(suspects):

@@ -29,6 +29,7 @@ _DATES = (
 _EITHER_ORDER = ("{}/{}/%y", "{}/{}/%Y", "{}-{}-%Y")
 _ORDERS = {"dmy": ("%d", "%m"), "mdy": ("%m", "%d")}
 _TIMES = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H%M", "%H%M%S", "%I:%M:%S %p", "%I:%M %p")
+_NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
 _NAMED_ZONE = re.compile(r" ([A-Za-z]+/[A-Za-z_/]+|UTC|GMT|[ECMP][SD]T)$")
 _US_OFFSETS = {"EST": "-5", "EDT": "-4", "CDT": "-5", "MST": "-7", "MDT": "-6", "PDT": "-7"}
 
@@ -49,7 +50,7 @@ def parse(column: Column, header: str, place: Place, order: str | None = None) -
     series = arrays.to_series(column)
     if isinstance(series.dtype, pl.Datetime) or series.dtype == pl.Date:
         zoned = getattr(series.dtype, "time_zone", None)
-        values = series.dt.epoch("us").fill_null(BLANK).to_numpy()
+        values = _filled(series.dt.epoch("us"))
         return Stamps(values, not zoned, series.dtype == pl.Date)
     if series.dtype.is_numeric():
         return _from_numbers(series, header, place)
@@ -58,21 +59,26 @@ def parse(column: Column, header: str, place: Place, order: str | None = None) -
     return _from_text(series, header, place, order)
 
 
+def _filled(micros: pl.Series) -> Array:
+    return (micros.fill_null(BLANK) if micros.has_nulls() else micros).to_numpy()
+
+
 def _from_numbers(series: pl.Series, header: str, place: Place) -> Stamps:
     whole = series.cast(pl.Int64, strict=False)
-    given = whole.drop_nulls()
-    typical = given.gather_every(len(given) // 99 + 1).sort()
-    middle = abs(typical[len(typical) // 2]) if len(given) else 10**9
+    counts = _filled(whole)
+    given = counts[counts != BLANK] if whole.has_nulls() else counts
+    sample = np.sort(given[:: len(given) // 99 + 1])
+    middle = abs(int(sample[len(sample) // 2])) if len(given) else 10**9
     if any(1900 <= middle // 10**digits <= 2100 for digits in (4, 8, 10)):
         spelt = whole.cast(pl.String).str.replace(r"^(\d{8})(\d+)$", "$1 $2")
         return _spelt(spelt, header, place, None)
     if 20_000 <= middle <= 80_000:
         seconds = ((series.cast(pl.Float64) - _SPREADSHEET_EPOCH_DAYS) * 86_400).round()
         values = seconds.cast(pl.Int64, strict=False) * SECOND
-        return Stamps(values.fill_null(BLANK).to_numpy(), True, bool((values % DAY == 0).all()))
+        return Stamps(_filled(values), True, bool((values % DAY == 0).all()))
     if middle < 10**7 and len(given) > 2:
         raise place.error(header, 0, series[0], "name the real time column with --column.")
-    counts = whole.fill_null(0).to_numpy()
+    counts = np.where(counts == BLANK, 0, counts) if whole.has_nulls() else counts
     # Each value's magnitude gives its unit: s, ms, us or ns.
     ends = np.searchsorted([10**11, 10**14, 10**17], np.abs([counts.min(), counts.max()]), "right")
     mixed = ends[0] != ends[1]
@@ -90,14 +96,12 @@ def _from_numbers(series: pl.Series, header: str, place: Place) -> Stamps:
 
 def _from_text(series: pl.Series, header: str, place: Place, order: str | None) -> Stamps:
     text = series.cast(pl.String)
-    whole = text.cast(pl.Int64, strict=False) if text.head(1).str.contains(r"^\d+$").any() else None
-    if whole is not None and whole.null_count() == text.null_count():
+    sample = list(filter(None, map(cells.clean_name, text.slice(0, 5).to_list())))
+    if not sample or not all(map(_NUMBER.fullmatch, sample)):
+        return _spelt(text, header, place, order)
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count():
         return _from_numbers(whole, header, place)
-    sample = cells.text(text.head(50)).drop_nulls()
-    if not len(sample) or not sample.str.contains(r"^-?[\d.,]+([eE]\+?\d+)?$").all():
-        return _spelt(text, header, place, order)
-    if sample.str.contains(r"^\d+\.\d+\.\d+$").any():
-        return _spelt(text, header, place, order)
     text = cells.text(text).str.replace(",", ".")
     rounded = text.str.contains(r"^\d(\.\d{1,6})?[eE]").fill_null(False)
     fix = "export the column again as whole numbers; a spreadsheet has rounded these."
@@ -113,8 +117,9 @@ def _spelt(text: pl.Series, header: str, place: Place, order: str | None) -> Sta
     """Parse by the form of the first cell, then the rest by theirs, since files mix forms."""
     values = np.full(len(text), BLANK)
     naive = np.zeros(len(text), bool)
-    rows = np.flatnonzero(text.is_not_null().to_numpy())
-    rest, dates_only, tidied = text.drop_nulls(), True, False
+    rest, rows, dates_only, tidied = text, np.arange(len(text)), True, False
+    if text.has_nulls():
+        rest, rows = text.drop_nulls(), np.flatnonzero(text.is_not_null().to_numpy())
     while len(rest):
         parsed = _like_first(rest, header, place.keep(rows), order)
         if parsed is None and tidied:
@@ -144,9 +149,9 @@ def _like_first(text: pl.Series, header: str, place: Place, order: str | None) -
         form = form.format(*_ORDERS[order or _date_order(text, header, place)])
     pattern = form + (named[0] if named else "")
     parsed = text.str.to_datetime(pattern, time_unit="us", strict=False)
-    if parsed[0] is None:
+    values = _filled(parsed.to_physical())
+    if values[0] == BLANK:
         return None
-    values = parsed.to_physical().fill_null(BLANK).to_numpy()
     if named:
         if named[1] in ("CST", "PST"):
             raise place.error(header, 0, first, "write an offset: several zones have that name.")

@@ -71,17 +71,19 @@ def whole_lines(blocks: Iterator[bytes], file: str) -> Iterator[bytes]:
     block = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
     old_mac = b"\n" not in block
     while block:
-        block = rest + (block.replace(b"\r", b"\n") if old_mac else block)
+        block = block.replace(b"\r", b"\n") if old_mac else block
         following = next(blocks, b"")
         end = block.rfind(b"\n") + 1 if following else len(block)
-        rest = block[end:]
+        if end:
+            lines, rest = b"".join([rest, memoryview(block)[:end]]), b""
+        rest += block[end:]
         if len(rest) > limits.LINE_BYTES or block.find(b"\n") > limits.LINE_BYTES:
             raise InputError(
                 f"{file} has a line of more than {limits.LINE_BYTES >> 20} MiB.",
                 "give a table with one row to a line.",
             )
         if end:
-            yield block[:end]
+            yield lines
         block = following
 
 

@@ -8,6 +8,7 @@ from gapbatch.clock import MILLISECOND
 from gapbatch.grid import Grid
 from gapbatch.ledger import ids
 from gapbatch.ledger.rules import NO_HISTORY, utc_text
+from gapbatch.plan import Plan
 from gapbatch.schemas import LEDGER, SERIES
 from gapbatch.spans import Array, Spans, between, distinct, expand
 from gapbatch.states import LEDGER_CLASSES
@@ -25,10 +26,10 @@ def no_longer_expected(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def reconcile(
-    old: pl.DataFrame, diagnoses: pl.LazyFrame, series: pl.DataFrame, grid: Grid, listed: Array
+    old: pl.DataFrame, diagnoses: pl.LazyFrame, plan: Plan, grid: Grid, listed: Array
 ) -> pl.DataFrame:
     """The sessions' rows, before their state is set. `listed` is by series and day."""
-    numbered = series.with_columns(number=pl.int_range(pl.len()))
+    numbered = plan.named_series.with_columns(number=pl.int_range(pl.len()))
     opens = pl.col("expected") & pl.col("classification").is_in(LEDGER_CLASSES)
     relevant = (diagnoses.filter(opens) if old.is_empty() else diagnoses).collect()
     found = _keyed(
@@ -42,7 +43,7 @@ def reconcile(
     # Where resolved rows overlap, the last in this order speaks for the slot.
     placed = old.filter(on_grid).sort(~pl.col("resolved"), "generation", "attempts")
     rows = _merged(_atoms(found.filter(on_grid), placed, grid, listed))
-    rebuilt = _identified(rows, numbered, grid)
+    rebuilt = _identified(rows, plan, grid)
     kept = no_longer_expected(old.filter(pl.col("resolved") | ~on_grid))
     return pl.concat(
         [
@@ -155,18 +156,16 @@ def _merged(atoms: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _identified(rows: pl.DataFrame, numbered: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+def _identified(rows: pl.DataFrame, plan: Plan, grid: Grid) -> pl.DataFrame:
     number, lo, hi = (rows[name].to_numpy() for name in ("number", "lo", "hi"))
     base = number * grid.slot_count
     start, end = (
         grid.slots.start[lo - base] // MILLISECOND,
         grid.slots.end[hi - base - 1] // MILLISECOND,
     )
-    hashes = ids.gap_hashes(
-        ids.series_hashes(numbered)[number], start, end, rows["generation"].to_numpy()
-    )
+    hashes = ids.gap_hashes(plan.series_hashes[number], start, end, rows["generation"].to_numpy())
     return (
-        pl.concat([numbered.select(SERIES)[number], rows], how="horizontal")
+        pl.concat([plan.named_series[number], rows], how="horizontal")
         .with_columns(
             pl.Series(_START, start),
             pl.Series(_END, end),

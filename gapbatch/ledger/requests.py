@@ -10,7 +10,7 @@ from gapbatch.clock import MILLISECOND
 from gapbatch.config import Job
 from gapbatch.ledger.rules import Rules, due_ms, is_leased
 from gapbatch.schemas import INSTANT, SERIES
-from gapbatch.spans import Array, equal_groups, expand, running_total
+from gapbatch.spans import Array, Spans, between, equal_groups, expand, running_total
 
 REQUESTS = pl.Schema(
     {
@@ -34,10 +34,18 @@ def rules_of(job: Job) -> Rules:
 
 def blocked_by(job: Job, now_ms: int) -> pl.Expr:
     """The first condition that keeps a row from being recovered, or null if none does."""
+    return pl.coalesce(pl.when(holds).then(why) for holds, why in _obstacles(job, now_ms))
+
+
+def is_eligible(job: Job, now_ms: int) -> pl.Expr:
+    return ~pl.any_horizontal(holds.fill_null(False) for holds, _ in _obstacles(job, now_ms))
+
+
+def _obstacles(job: Job, now_ms: int) -> list[tuple[pl.Expr, pl.Expr]]:
     oldest = job.oldest_date or clock.day_date(-(10**5))
     if isinstance(oldest, timedelta):
         oldest = (clock.instant(now_ms * MILLISECOND) - oldest).date()
-    conditions = [
+    return [
         (pl.col("resolved"), pl.lit("resolved: the bars arrived")),
         (pl.lit(not job.active), pl.lit("job: it is not active")),
         (pl.col("status") == "exhausted", pl.format("attempts: all {} are used", "attempts")),
@@ -61,7 +69,6 @@ def blocked_by(job: Job, now_ms: int) -> pl.Expr:
         ),
         (due_ms(rules_of(job)) > now_ms, pl.lit("time: the bars are not final yet")),
     ]
-    return pl.coalesce(pl.when(holds).then(why) for holds, why in conditions)
 
 
 class _Ruler:
@@ -85,49 +92,59 @@ class _Ruler:
         return start, np.minimum(start + self._size, self._end[stretch])
 
 
-def plan_requests(rows: pl.DataFrame, grid: pl.DataFrame, most_bars: int) -> pl.DataFrame:
-    """Requests for eligible rows of one job and calendar. Only a row too long for one is split."""
-    rows = rows.sort(*SERIES, "gap_start_open_time_ms")
-    ruler = _Ruler(grid, clock.micros(clock.parse_duration(rows[0, "bar_size"])))
-    base = (
-        rows.select(pl.struct(SERIES).rle_id()).to_series().to_numpy().astype(np.int64)
-        * _SERIES_STRIDE
+def plan_requests(eligible: pl.LazyFrame, grid: pl.DataFrame, job: Job) -> pl.DataFrame:
+    """The most important requests for rows of one job and calendar. Only an overlong row is split."""
+    names = pl.col("job", *SERIES).cast(pl.Categorical)
+    numbers = ("gap_start_open_time_ms", "missing_bars_count", "attempts")
+    rows = eligible.select(
+        names, "gap_id", *numbers, proven=pl.col("classification") != "unknown"
+    ).collect(engine="streaming")
+    if rows.is_empty():
+        return REQUESTS.to_frame()
+    ruler, most = (
+        _Ruler(grid, clock.micros(clock.parse_duration(rows[0, "bar_size"]))),
+        job.bars_per_request,
     )
-    lo = base + ruler.position(rows["gap_start_open_time_ms"].to_numpy() * MILLISECOND)
-    hi = lo + rows["missing_bars_count"].to_numpy()
-    row, chunk = expand(np.zeros(len(lo), np.int64), -((lo - hi) // most_bars))
-    base, lo, hi = (
-        base[row],
-        lo[row] + chunk * most_bars,
-        np.minimum(hi[row], lo[row] + (chunk + 1) * most_bars),
+    series = rows.select(pl.struct(SERIES).rank("dense")).to_series().to_numpy().astype(np.int64)
+    lo = series * _SERIES_STRIDE + ruler.position(rows[numbers[0]].to_numpy() * MILLISECOND)
+    order = np.argsort(lo)
+    lo, hi = lo[order], (lo + rows["missing_bars_count"].to_numpy())[order]
+    row, chunk = expand(np.zeros(len(lo), np.int64), -((lo - hi) // most))
+    lo, hi, row = (
+        lo[row] + chunk * most,
+        np.minimum(hi[row], lo[row] + (chunk + 1) * most),
+        order[row],
     )
 
-    # Taking as much as fits, from the left, needs the fewest requests. All series advance together.
-    following = np.append(np.searchsorted(hi, lo + most_bars, "right"), len(lo))
-    opens = np.zeros(len(lo) + 1, bool)
+    first, after = _packed(Spans(lo, hi), most)
+    requests = pl.DataFrame(
+        {
+            "start": pl.Series(ruler.times(lo[first] % _SERIES_STRIDE)[0]).cast(INSTANT),
+            "end": pl.Series(ruler.times((hi[after - 1] - 1) % _SERIES_STRIDE)[1]).cast(INSTANT),
+            "missing_bars": np.add.reduceat(hi - lo, first),
+            "proven": np.logical_or.reduceat(rows["proven"].to_numpy()[row], first),
+            "attempt": np.maximum.reduceat(rows["attempts"].to_numpy()[row], first) + 1,
+            "first": first,
+            "count": after - first,
+        }
+    ).hstack(rows.select("job", *SERIES)[row[first]])
+    chosen = most_important(requests).head(job.requests_per_run)
+    request, piece = expand(chosen["first"].to_numpy(), chosen["count"].to_numpy())
+    ids = pl.DataFrame({"request": request, "gap_ids": rows["gap_id"].gather(row[piece])})
+    listed = ids.group_by("request", maintain_order=True).agg("gap_ids")["gap_ids"]
+    return chosen.with_columns(listed).select(*REQUESTS).cast(REQUESTS)
+
+
+def _packed(slots: Spans, most: int) -> Spans:
+    """Ranges of spans. Taking as much as fits, from the left, needs the fewest; all series advance together."""
+    following = np.append(np.searchsorted(slots.hi, slots.lo + most, "right"), len(slots.lo))
+    opens = np.zeros(len(following), bool)
     opens[-1] = True
-    at = equal_groups(base).lo
+    at = equal_groups(slots.lo // _SERIES_STRIDE).lo
     while len(at):
         opens[at] = True
         at = following[at][~opens[following[at]]]
-    pieces = rows[row].with_columns(
-        request=pl.Series(np.cumsum(opens[:-1])),
-        start=pl.Series(ruler.times(lo - base)[0]).cast(INSTANT),
-        end=pl.Series(ruler.times(hi - base - 1)[1]).cast(INSTANT),
-        bars=pl.Series(hi - lo),
-    )
-    return (
-        pieces.group_by("request")
-        .agg(
-            pl.col("job", *SERIES, "start").first(),
-            pl.col("end").last(),
-            missing_bars=pl.col("bars").sum(),
-            proven=(pl.col("classification") != "unknown").any(),
-            attempt=pl.col("attempts").max() + 1,
-            gap_ids="gap_id",
-        )
-        .select(*REQUESTS)
-    )
+    return between(np.flatnonzero(opens))
 
 
 def most_important(requests: pl.DataFrame) -> pl.DataFrame:

@@ -1,12 +1,13 @@
 """A ledger row's reason, status, hold and next retry, from its class, history and the clock."""
 
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
 from gapbatch import clock
 
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 POLICY_HINTS = ("thinly_traded", "input_edge")
 _LONGEST_DOUBLING = 20
 _EXPLAINED = ["closed_session", "expected_halt", "inactive"]
@@ -37,7 +38,10 @@ def milliseconds(length: timedelta) -> int:
 
 
 def utc_text(millis: pl.Expr) -> pl.Expr:
-    return millis.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    """Many rows share few times, so each time is spelt once."""
+    times = millis.drop_nulls().unique(maintain_order=True)
+    spelt = times.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    return millis.replace_strict(times, spelt, default=None, return_dtype=pl.String)
 
 
 def _first(*cases: tuple[pl.Expr, str]) -> pl.Expr:
@@ -52,7 +56,7 @@ def is_leased(now_ms: int) -> pl.Expr:
     return (pl.col("lease_until_ms") > now_ms).fill_null(False)
 
 
-def with_state(rows: pl.DataFrame, rules: Rules, now_ms: int) -> pl.DataFrame:
+def with_state(rows: Frame, rules: Rules, now_ms: int) -> Frame:
     """Set reason, status, hold and next retry, from each row's class, hint, end and history."""
     kind, outcome, attempts = pl.col("classification"), pl.col("outcome"), pl.col("attempts")
     due, leased, resolved, always = (

@@ -1,6 +1,7 @@
 """Reading and changing the ledger between runs: due, claim, record, accept and retry."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,14 @@ from gapbatch import clock
 from gapbatch.config import Job
 from gapbatch.errors import InputError
 from gapbatch.ledger import actions
-from gapbatch.ledger.requests import REQUESTS, blocked_by, most_important, plan_requests, rules_of
+from gapbatch.ledger.requests import (
+    REQUESTS,
+    blocked_by,
+    is_eligible,
+    most_important,
+    plan_requests,
+    rules_of,
+)
 from gapbatch.ledger.rules import milliseconds, with_state
 from gapbatch.nightly.ledger import Ledger
 from gapbatch.schemas import GRID, LEDGER
@@ -18,6 +26,22 @@ from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Snapshot, Transaction
 
 Jobs = Mapping[str, Job]
+
+
+def _stated(
+    snapshot: Snapshot,
+    name: str,
+    job: Job,
+    now: int,
+    keep: pl.Expr,
+    entries: list[Entry] | None = None,
+) -> pl.LazyFrame:
+    stored = index.scan(
+        snapshot, snapshot.jobs[name]["ledger"] if entries is None else entries, LEDGER, "part"
+    )
+    now_ms = now // clock.MILLISECOND
+    rows = with_state(stored.filter(keep), rules_of(job), now_ms)
+    return rows.with_columns(job=pl.lit(name))
 
 
 def job_rows(
@@ -29,41 +53,38 @@ def job_rows(
     entries: list[Entry] | None = None,
 ) -> pl.DataFrame:
     """A job's rows as they stand at `now`, with what blocks each one's recovery."""
-    stored = index.scan(
-        snapshot, snapshot.jobs[name]["ledger"] if entries is None else entries, LEDGER
-    )
-    now_ms = now // clock.MILLISECOND
-    rows = with_state(stored.filter(keep).collect(engine="streaming"), rules_of(job), now_ms)
-    return rows.with_columns(job=pl.lit(name), blocked_by=blocked_by(job, now_ms))
+    rows = _stated(snapshot, name, job, now, keep, entries)
+    return rows.with_columns(blocked_by=blocked_by(job, now // clock.MILLISECOND)).collect()
 
 
-def _may_be_due(snapshot: Snapshot, name: str, job: Job) -> pl.Expr:
-    """Rules out most rows before their state is worked out. A stored hold lasts until the rules change."""
-    same_rules = snapshot.state(name)["rules"] == repr(rules_of(job))
-    return ~pl.col("resolved") & (
-        pl.col("hold").is_null() & (pl.col("status") != "exhausted") | (not same_rules)
-    )
+def _may_be_due(snapshot: Snapshot, name: str, job: Job, entries: list[Entry]) -> list[Entry]:
+    """A stored hold or limit lasts until the rules change."""
+    same_rules = snapshot.jobs[name]["rules"] == repr(rules_of(job))
+    return [part for part in entries if part["active"] or not same_rules]
 
 
 def due_requests(snapshot: Snapshot, jobs: Jobs, now: int) -> pl.DataFrame:
     """Each job's most important requests, as many as its policy allows in one run."""
     found = [REQUESTS.to_frame()]
     for name, job in jobs.items():
-        rows = job_rows(snapshot, name, job, now, _may_be_due(snapshot, name, job)).filter(
-            pl.col("blocked_by").is_null()
+        rows = _stated(
+            snapshot,
+            name,
+            job,
+            now,
+            pl.lit(True),
+            _may_be_due(snapshot, name, job, snapshot.jobs[name]["ledger"]),
         )
+        eligible = rows.filter(is_eligible(job, now // clock.MILLISECOND))
         requests = [REQUESTS.to_frame()]
-        for (calendar,), ours in rows.group_by("calendar"):
+        for calendar in {part["calendar"] for part in snapshot.jobs[name]["ledger"]}:
             entries = (
                 part
                 for part in snapshot.state(name)["tables"]["grid"]
                 if part["calendar"] == calendar
             )
-            requests.append(
-                plan_requests(
-                    ours, index.scan(snapshot, entries, GRID).collect(), job.bars_per_request
-                )
-            )
+            grid = index.scan(snapshot, entries, GRID).collect()
+            requests.append(plan_requests(eligible.filter(calendar=calendar), grid, job))
         found.append(most_important(pl.concat(requests)).head(job.requests_per_run))
     return most_important(pl.concat(found))
 
@@ -77,12 +98,16 @@ def change_rows(
     entry: dict[str, Any],
 ) -> None:
     """Change these rows, and stage the commit."""
-    for (name, calendar), ours in rows.group_by("job", "calendar"):
+    for (name,), ours in rows.group_by("job"):
         ledger = Ledger(transaction, name, rules_of(jobs[name]), now // clock.MILLISECOND)
-        days = set(ours["session_date"].to_physical())
-        old = ledger.read(calendar, days)
-        chosen = pl.col("gap_id").is_in(ours["gap_id"].implode())
-        ledger.write(calendar, days, actions.applied(old, chosen, changes(jobs[name])), old)
+        chosen, keys = (
+            pl.col("gap_id").is_in(ours["gap_id"].implode()),
+            set(ours["part"].str.extract(r"([^/\\]+)$")),
+        )
+        for part in [part for part in ledger.entries if part["key"].rpartition("/")[2] in keys]:
+            ledger.update(
+                part, partial(actions.applied, chosen=chosen, changes=changes(jobs[name]))
+            )
         transaction.jobs[name]["ledger"] = ledger.entries
     if rows.height:
         transaction.entry = entry | {
@@ -106,7 +131,14 @@ def claim(transaction: Transaction, jobs: Jobs, now: int, requests: pl.DataFrame
     base = transaction.base
     asked = pl.col("gap_id").is_in(requests["gap_ids"].explode().implode())
     rows = pl.concat(
-        job_rows(base, name, jobs[name], now, asked, _near(base, name, ours))
+        job_rows(
+            base,
+            name,
+            jobs[name],
+            now,
+            asked,
+            _may_be_due(base, name, jobs[name], _near(base, name, ours)),
+        )
         for (name,), ours in requests.group_by("job")
     )
     eligible = rows.filter(pl.col("blocked_by").is_null())["gap_id"].implode()

@@ -1,56 +1,96 @@
-"""One job's ledger within a transaction."""
+"""One job's ledger within a transaction.
 
-from collections.abc import Collection
+Rows that may yet be recovered get parts of their own, since most of a thin market's rows are on
+hold and a claim should not rewrite them. Each entry says whether it is `active` in that sense, and
+when the clock alone next changes one of its rows (`wake_ms`).
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 
 import polars as pl
 
 from gapbatch.ledger.rules import Rules, next_change_ms, with_state
 from gapbatch.schemas import LEDGER
-from gapbatch.store import index
+from gapbatch.store import index, parts
 from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction
 
+ACTIVE = pl.col("status").is_in(["pending", "open"]) & pl.col("hold").is_null()
+
 
 class Ledger:
-    """Each entry also has `wake_ms`: when the clock alone next changes one of its rows."""
-
     def __init__(self, transaction: Transaction, job: str, rules: Rules, now_ms: int) -> None:
         self._transaction, self._rules, self._now_ms = transaction, rules, now_ms
         self.entries: list[Entry] = transaction.jobs.get(job, {}).get("ledger", [])
+        # Rows that are new, or whose status changed, by their status now.
+        self.news: Counter[str] = Counter()
 
-    def read(self, calendar: str, days: Collection[int]) -> pl.DataFrame:
+    def scan(self, calendar: str, days: Collection[int]) -> pl.LazyFrame:
         return index.scan(
             self._transaction.base, index.within(self.entries, calendar, days), LEDGER
-        ).collect()
+        )
 
-    def write(
-        self, calendar: str, days: Collection[int], rows: pl.DataFrame, old: pl.DataFrame
-    ) -> pl.DataFrame:
-        """Replace some days' rows, if that changes any. Returns the rows in their present state."""
-        key = ("gap_start_open_time_ms", "gap_id")
-        rows = with_state(rows, self._rules, self._now_ms).sort(key)
-        upcoming = next_change_ms(self._rules)
-        wake = rows.select(upcoming.filter(upcoming > self._now_ms).min()).item()
-        if rows.height != old.height or not rows.equals(old.sort(key)):
-            self.entries = index.without(self.entries, calendar, days)
-            if rows.height:
-                held = rows["session_date"].to_physical().unique()
-                self.entries.append(
-                    index.entry(self._transaction.put("ledger", rows), calendar, held)
-                    | {"wake_ms": wake}
-                )
-        return rows
+    def replace(
+        self,
+        calendar: str,
+        days: Collection[int],
+        batches: Iterable[tuple[pl.DataFrame, pl.DataFrame]],
+    ) -> None:
+        """Replace some days' rows, given in batches of (new, old), if that changes any."""
+        drafts, changed = [], False
+        for unstated, old in batches:
+            rows = self._stated(unstated, old)
+            changed = (
+                changed
+                or rows.height != old.height
+                or not rows.sort("gap_id").equals(old.sort("gap_id"))
+            )
+            drafts += [
+                self._draft(calendar, part)
+                for part in (rows.filter(ACTIVE), rows.filter(~ACTIVE))
+                if part.height
+            ]
+        if changed:
+            self.entries = index.without(self.entries, calendar, days) + [
+                self._put(*draft) for draft in drafts
+            ]
 
-    def wake(self, everything: bool) -> pl.DataFrame:
-        """Bring up to date the rows whose time has come, or all. Returns those whose status changed."""
-        changed = [pl.Schema(LEDGER).to_frame()]
+    def update(self, part: Entry, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        """Rewrite one part, if the change or the clock alters it."""
+        old = index.scan(self._transaction.base, [part], LEDGER).collect()
+        rows = self._stated(change(old), old)
+        if not rows.equals(old):
+            self.entries = [
+                self._put(*self._draft(part["calendar"], rows)) if one is part else one
+                for one in self.entries
+            ]
+        else:
+            part["wake_ms"] = self._wake_ms(rows)
+
+    def wake(self, everything: bool) -> None:
+        """Bring up to date the rows whose time has come, or all."""
         for part in list(self.entries):
             if everything or (part["wake_ms"] or self._now_ms + 1) <= self._now_ms:
-                days = set(part["days"])
-                old = self.read(part["calendar"], days)
-                changed.append(newly_stated(self.write(part["calendar"], days, old, old), old))
-        return pl.concat(changed)
+                self.update(part, lambda rows: rows)
 
+    def _stated(self, rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+        stated = with_state(rows, self._rules, self._now_ms)
+        new = stated.select("gap_id", "status").join(old, ["gap_id", "status"], "anti")
+        self.news.update(dict(new["status"].value_counts().iter_rows()))
+        return stated
 
-def newly_stated(rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
-    return rows.join(old, ["gap_id", "status"], "anti")
+    def _wake_ms(self, rows: pl.DataFrame) -> int | None:
+        upcoming = next_change_ms(self._rules)
+        wake: int | None = rows.select(upcoming.filter(upcoming > self._now_ms).min()).item()
+        return wake
+
+    def _draft(self, calendar: str, rows: pl.DataFrame) -> tuple[Entry, bytes]:
+        entry = index.entry("", calendar, rows["session_date"].to_physical().unique())
+        return entry | {
+            "wake_ms": self._wake_ms(rows),
+            "active": rows.select(ACTIVE.any()).item(),
+        }, parts.encode(rows)
+
+    def _put(self, entry: Entry, data: bytes) -> Entry:
+        return entry | {"key": self._transaction.put("ledger", data)}

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from gapbatch import clock, gate, summary
-from gapbatch.answers.recount import by_status
 from gapbatch.config import Job
 from gapbatch.errors import InputError
 from gapbatch.evidence.claims import Claims, make_claims
@@ -206,15 +205,17 @@ class Night:
     def _tidy_ledger(self, plans: Collection[Plan]) -> None:
         calendars = {plan.layout.calendar.name for plan in plans}
         for part in [part for part in self._ledger.entries if part["calendar"] not in calendars]:
-            old = self._ledger.read(part["calendar"], set(part["days"]))
-            self._ledger.write(part["calendar"], set(part["days"]), no_longer_expected(old), old)
+            self._ledger.update(part, no_longer_expected)
         for table, entries in self._sessions.tables.items():
             self._sessions.tables[table] = [
                 part for part in entries if part["calendar"] in calendars
             ]
         self._digests = {name: days for name, days in self._digests.items() if name in calendars}
-        new_rules = self._before.get("rules") != repr(rules_of(self._job))
-        self._sessions.new.gaps.update(by_status(self._ledger.wake(new_rules).lazy()))
+        new_rules = self._transaction.base.jobs.get(self._name, {}).get("rules") != repr(
+            rules_of(self._job)
+        )
+        self._ledger.wake(new_rules)
+        self._sessions.new.gaps = self._ledger.news
 
     def _strays(self, loaders: Collection[Loader]) -> pl.DataFrame:
         found = [
@@ -296,7 +297,6 @@ class Night:
             "bar_size": survey.bars.size,
             "scope": survey.calendar.scope,
             "reading": staleness.reading_digest(job),
-            "rules": repr(rules_of(job)),
             "files": {purpose: catalog.stored() for purpose, catalog in self._files.items()},
             "evidence": evidence_files,
             "days": self._digests,
@@ -307,6 +307,7 @@ class Night:
         transaction.jobs[self._name] = {
             "as_of": survey.as_of,
             "latest_at": survey.latest_at,
+            "rules": repr(rules_of(job)),
             "run": news["run"],
             "previous_run": transaction.base.jobs.get(self._name, {}).get("run"),
             "settings": job.model_dump(mode="json", exclude_unset=True),

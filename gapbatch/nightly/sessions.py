@@ -1,16 +1,16 @@
 """Folding a partition's outcome into the store: new versions only for sessions that differ."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
 
-from gapbatch.answers.changes import SERIES_DAY, changed_runs
-from gapbatch.answers.recount import by_status, recount
+from gapbatch.answers.changes import SERIES_DAY, changed_runs, instrument_batches
+from gapbatch.answers.recount import recount
 from gapbatch.ledger.reconcile import reconcile
-from gapbatch.nightly.ledger import Ledger, newly_stated
+from gapbatch.nightly.ledger import Ledger
 from gapbatch.pipeline.suspects import Suspects
 from gapbatch.pipeline.tally import Tally
 from gapbatch.plan import NOT_LISTED, Plan
@@ -22,11 +22,11 @@ from gapbatch.store.manifests import Transaction
 from gapbatch.universe import folded
 
 VERSIONED = ("diagnoses", "coverage", "anomalies", "grid")
-Frames = dict[str, pl.DataFrame]
+Frames = dict[str, pl.LazyFrame]
 
 
 class Deleted(NamedTuple):
-    """The session_date and instrument key (null for any) of files of bars, and of activity, that are gone."""
+    """The sessions and instruments (null for any) that lost files of bars, and of activity."""
 
     bars: pl.DataFrame
     activity: pl.DataFrame
@@ -51,128 +51,147 @@ class Sessions:
         """Returns the suspects that still count."""
         calendar, days = plan.layout.calendar.name, range(first, last + 1)
         earlier = {name: index.within(self.tables[name], calendar, days) for name in VERSIONED}
-        fresh = {name: parts.scan(outcome.tables.get(name, []), TABLES[name]) for name in VERSIONED}
+        encoded = outcome.tables
         if not earlier["coverage"]:
             self.add(plan, first, last, outcome)
             self.first_seen.append(outcome.suspects)
-            needed = [*SERIES, "start", "end", "classification", "hint", "expected"]
-            self._reconcile(plan, first, last, fresh["diagnoses"].select(needed))
+            self._reconcile(plan, first, last, _scanned(encoded)["diagnoses"])
             return outcome.suspects
         old = {
-            name: index.scan(self.transaction.base, earlier[name], TABLES[name]).collect()
+            name: index.scan(self.transaction.base, earlier[name], TABLES[name])
             for name in VERSIONED
         }
-        new, kept = _keeping_deleted(
-            old, {name: rows.collect() for name, rows in fresh.items()}, deleted
-        )
+        kept = _kept_for_deleted_files(old["coverage"], _scanned(encoded)["coverage"], deleted)
+        if kept.height:
+            encoded = _with_kept_rows(old, _scanned(encoded), kept)
+        new = _scanned(encoded)
         if differing := _differing_days(old, new):
             for name in VERSIONED:
                 self.tables[name] = index.without(self.tables[name], calendar, differing)
-                if (rows := new[name].filter(index.on_days(differing))).height:
-                    self.tables[name].append(
-                        index.entry(self.transaction.put(name, rows), calendar, differing)
-                    )
+            self._store(calendar, encoded, differing, partial=len(differing) < len(days))
             self.versioned_days += len(differing)
-            self.new.add(_what_is_new(old, new, plan.layout.calendar.timezone))
-            self._reconcile(plan, first, last, new["diagnoses"].lazy())
-        self.kept_days |= kept
-        counts = ~pl.col("day").is_in(list(kept))
-        return outcome.suspects._replace(
-            runs=outcome.suspects.runs.filter(counts), dark=outcome.suspects.dark.filter(counts)
+            self.new.totals["sessions"] += len(differing)
+            for ours in instrument_batches(old["diagnoses"], new["diagnoses"]):
+                self.new.add(
+                    _what_is_new(
+                        old, new, ours & index.on_days(differing), plan.layout.calendar.timezone
+                    )
+                )
+            self._reconcile(plan, first, last, new["diagnoses"])
+        kept_days = set(kept["session_date"].to_physical())
+        self.kept_days |= kept_days
+        counts, suspects = ~pl.col("day").is_in(list(kept_days)), outcome.suspects
+        return suspects._replace(
+            runs=suspects.runs.filter(counts), dark=suspects.dark.filter(counts)
         )
 
     def add(
         self, plan: Plan, first: int, last: int, outcome: Encoded, is_news: bool = True
     ) -> None:
         """Store rows that have no earlier version."""
-        slots = plan.grid(first, last).slots
-        days = (
-            range(first, last + 1)
-            if "anomalies" in outcome.tables
-            else set((slots.day + first).tolist())
-        )
-        for name in outcome.tables.keys() & VERSIONED:
-            for data in outcome.tables[name]:
-                key = self.transaction.put(name, data)
-                self.tables[name].append(index.entry(key, plan.layout.calendar.name, days))
+        sessions = set((plan.grid(first, last).slots.day + first).tolist())
+        days = range(first, last + 1) if "anomalies" in outcome.tables else sessions
+        self._store(plan.layout.calendar.name, outcome.tables, days, partial=False)
         if is_news:
-            self.versioned_days += len(set(slots.day.tolist()))
+            self.versioned_days += len(sessions)
             self.new.add(replace(outcome.tally, gaps=Counter()))
+
+    def _store(
+        self, calendar: str, encoded: dict[str, list[bytes]], days: Collection[int], partial: bool
+    ) -> None:
+        for name in VERSIONED:
+            for data in encoded.get(name, []):
+                self.tables[name].append(
+                    index.entry(self.transaction.put(name, data), calendar, days, partial)
+                )
 
     def _reconcile(self, plan: Plan, first: int, last: int, diagnoses: pl.LazyFrame) -> None:
         calendar, days = plan.layout.calendar.name, range(first, last + 1)
-        old = self.ledger.read(calendar, days)
+        earlier, grid = self.ledger.scan(calendar, days), plan.grid(first, last)
         listed = plan.life(first, last) != NOT_LISTED
-        rows = reconcile(old, diagnoses, plan.named_series, plan.grid(first, last), listed)
-        self.new.gaps.update(
-            by_status(newly_stated(self.ledger.write(calendar, days, rows, old), old).lazy())
-        )
+        found = diagnoses.select(*SERIES, "start", "end", "classification", "hint", "expected")
+
+        def batches() -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+            for ours in instrument_batches(found, earlier):
+                old = earlier.filter(ours).collect()
+                yield reconcile(old, found.filter(ours), plan, grid, listed), old
+
+        self.ledger.replace(calendar, days, batches())
 
 
-def _keeping_deleted(old: Frames, new: Frames, deleted: Deleted) -> tuple[Frames, set[int]]:
-    """An instrument-day that would lose bars or answers with a deleted file stays as it was."""
-    both = old["coverage"].join(new["coverage"], SERIES_DAY, suffix="_now")
-    loses_answers = (pl.col("unknown_now") > pl.col("unknown")) & (
+def _scanned(encoded: dict[str, list[bytes]]) -> Frames:
+    return {name: parts.scan(encoded.get(name, []), TABLES[name]) for name in VERSIONED}
+
+
+def _kept_for_deleted_files(old: pl.LazyFrame, new: pl.LazyFrame, deleted: Deleted) -> pl.DataFrame:
+    """The instrument-days that would lose bars or answers with a deleted file."""
+    both = old.join(new, SERIES_DAY, suffix="_now")
+    fewer_bars = pl.col("present_now") < pl.col("present")
+    fewer_answers = (pl.col("unknown_now") > pl.col("unknown")) & (
         pl.col("present_now") <= pl.col("present")
     )
+    theirs = (folded(pl.col("instrument")) == pl.col("key")).fill_null(True)
     losses = (
-        both.filter(loses)
-        .join(gone, "session_date")
-        .filter((folded(pl.col("instrument")) == pl.col("key")).fill_null(True))
-        for loses, gone in (
-            (pl.col("present_now") < pl.col("present"), deleted.bars),
-            (loses_answers, deleted.activity),
-        )
+        both.filter(loses).join(gone.lazy(), "session_date").filter(theirs)
+        for loses, gone in ((fewer_bars, deleted.bars), (fewer_answers, deleted.activity))
     )
-    kept = pl.concat(losses).select(SERIES_DAY).unique()
-    if kept.is_empty():
-        return new, set()
-    days = set(kept["session_date"].to_physical())
-    merged = {
-        name: pl.concat(
-            [new[name].join(kept, SERIES_DAY, "anti"), old[name].join(kept, SERIES_DAY, "semi")]
+    return pl.concat(losses).select(SERIES_DAY).unique().collect()
+
+
+def _with_kept_rows(old: Frames, new: Frames, kept: pl.DataFrame) -> dict[str, list[bytes]]:
+    grid = pl.concat([new["grid"], old["grid"].join(kept.lazy(), "session_date", "semi")]).unique()
+    encoded = {"grid": [parts.encode(grid.collect())]}
+    for name in VERSIONED[:-1]:
+        rows = pl.concat(
+            [
+                new[name].join(kept.lazy(), SERIES_DAY, "anti"),
+                old[name].join(kept.lazy(), SERIES_DAY, "semi"),
+            ]
         )
-        for name in VERSIONED
-        if name != "grid"
+        encoded[name] = [
+            parts.encode(rows.filter(ours).collect()) for ours in instrument_batches(rows)
+        ]
+    return encoded
+
+
+def _differing_days(old: Frames, new: Frames) -> set[int]:
+    def digests(rows: pl.LazyFrame, name: str) -> set[tuple[int, int]]:
+        content = (rows.unique() if name == "grid" else rows).drop("knowledge_time", strict=False)
+        flat = content.with_columns(pl.col(pl.List(pl.String)).list.join("\n"))
+        hashes = flat.select(
+            day=pl.col("session_date").to_physical(), hash=pl.struct(pl.all()).hash()
+        )
+        return set(hashes.group_by("day").sum().collect(engine="streaming").iter_rows())
+
+    return {
+        day for name in VERSIONED for day, _ in digests(old[name], name) ^ digests(new[name], name)
     }
-    return merged | {
-        "grid": pl.concat([new["grid"], old["grid"].filter(index.on_days(days))]).unique()
-    }, days
 
 
-def _differing_days(old: Mapping[str, pl.DataFrame], new: Mapping[str, pl.DataFrame]) -> set[int]:
-    def digests(tables: Mapping[str, pl.DataFrame], name: str) -> set[tuple[int, int]]:
-        rows = tables[name].drop("knowledge_time", strict=False)
-        hashes = pl.DataFrame({"day": rows["session_date"].to_physical(), "hash": rows.hash_rows()})
-        return set(hashes.unique().group_by("day").agg(pl.col("hash").bitwise_xor()).iter_rows())
-
-    return {day for name in VERSIONED for day, _ in digests(old, name) ^ digests(new, name)}
-
-
-def _what_is_new(old: Frames, new: Frames, zone: str) -> Tally:
+def _what_is_new(old: Frames, new: Frames, ours: pl.Expr, zone: str) -> Tally:
     """Instrument-days seen for the first time, slots whose class changed, and further anomalies."""
-    first_seen = new["coverage"].join(old["coverage"], SERIES_DAY, "anti")
-    changes = changed_runs(
-        old["diagnoses"],
-        new["diagnoses"],
-        new["coverage"].join(old["coverage"], SERIES_DAY, "semi"),
+    before, after = (
+        {name: side[name].filter(ours).collect() for name in VERSIONED[:-1]} for side in (old, new)
     )
+    first_seen = after["coverage"].join(before["coverage"], SERIES_DAY, "anti")
+    seen_before = after["coverage"].join(before["coverage"], SERIES_DAY, "semi")
+    changes = changed_runs(before["diagnoses"], after["diagnoses"], seen_before)
     still_absent = changes.drop_nulls("row")
-    reclassed = new["diagnoses"][still_absent["row"]].with_columns(
+    reclassed = after["diagnoses"][still_absent["row"]].with_columns(
         still_absent.select("start", "end", "slot_count")
     )
-    diagnoses = pl.concat([new["diagnoses"].join(first_seen, SERIES_DAY, "semi"), reclassed])
-    by_kind = [
-        tables["anomalies"].group_by(*SERIES_DAY, "kind").agg(pl.col("bar_count").sum())
-        for tables in (new, old)
-    ]
-    further = by_kind[0].join(by_kind[1], [*SERIES_DAY, "kind"], "left", suffix="_before")
-    further = further.with_columns(
-        (pl.col("bar_count") - pl.col("bar_count_before").fill_null(0)).clip(0)
+    diagnoses = pl.concat([after["diagnoses"].join(first_seen, SERIES_DAY, "semi"), reclassed])
+    now, then = (
+        side["anomalies"].group_by(*SERIES_DAY, "kind").agg(pl.sum("bar_count"))
+        for side in (after, before)
+    )
+    further = now.join(then, [*SERIES_DAY, "kind"], "left").with_columns(
+        (pl.col("bar_count") - pl.col("bar_count_right").fill_null(0)).clip(0)
     )
     tally = recount(diagnoses.lazy(), first_seen.lazy(), further.lazy(), zone)
     arrived = int(changes.filter(pl.col("after") == "present")["slot_count"].sum())
     missing = int(reclassed.filter("expected")["slot_count"].sum())
     tally.slots["present"] += arrived
     tally.totals.update(expected=arrived + missing, missing=missing)
+    tally.totals["sessions"] = 0
     return tally

@@ -1,12 +1,11 @@
 """A store as any commit left it, and what changed between two runs."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
 from gapbatch import incidents, summary
-from gapbatch.answers.changes import CHANGES, SERIES_DAY, changed_runs
+from gapbatch.answers.changes import CHANGES, SERIES_DAY, changed_runs, instrument_batches
 from gapbatch.answers.recount import by_status, recount
 from gapbatch.errors import InputError, did_you_mean
 from gapbatch.result import Result
@@ -100,30 +99,32 @@ class _Record(dict[str, Any]):
 
 
 def job_changes(before: Snapshot, after: Snapshot, job: str) -> pl.DataFrame:
-    """Only sessions whose parts differ are read, one part at a time."""
+    """Only the sessions whose parts differ are read, a batch of instruments at a time."""
     found = [CHANGES.to_frame()]
     if job in before.jobs and job in after.jobs:
-        old, new = (side.state(job)["tables"] for side in (before, after))
-        known = {part["key"] for part in old["coverage"]}
-        for part in (part for part in new["coverage"] if part["key"] not in known):
-
-            def rows(
-                side: Snapshot, entries: Iterable[index.Entry], table: str, part: index.Entry = part
-            ) -> pl.DataFrame:
-                return index.scan(
-                    side, index.within(entries, part["calendar"], set(part["days"])), TABLES[table]
-                ).collect()
-
-            days = (
-                index.scan(after, [part], TABLES["coverage"])
-                .collect()
-                .join(rows(before, old["coverage"], "coverage"), SERIES_DAY, "semi")
-            )
-            if days.height:
-                runs = changed_runs(
-                    rows(before, old["diagnoses"], "diagnoses"),
-                    rows(after, new["diagnoses"], "diagnoses"),
-                    days,
+        known = {part["key"] for part in before.state(job)["tables"]["coverage"]}
+        rewritten = (
+            part for part in after.state(job)["tables"]["coverage"] if part["key"] not in known
+        )
+        for calendar, days in {(part["calendar"], frozenset(part["days"])) for part in rewritten}:
+            old, new, old_days, new_days = (
+                index.scan(
+                    side,
+                    index.within(side.state(job)["tables"][table], calendar, days),
+                    TABLES[table],
                 )
-                found.append(runs.select(*CHANGES))
-    return pl.concat(found).sort("start", *SERIES_DAY)
+                for table in ("diagnoses", "coverage")
+                for side in (before, after)
+            )
+            both = new_days.join(old_days, SERIES_DAY, "semi").collect()
+            for ours in instrument_batches(old, new) if both.height else ():
+                sides = (
+                    rows.filter(ours)
+                    .select(*SERIES_DAY, "start", "end", "classification", "evidence_ids")
+                    .collect()
+                    for rows in (old, new)
+                )
+                found.append(
+                    changed_runs(next(sides), next(sides), both.filter(ours)).select(*CHANGES)
+                )
+    return pl.concat(found).unique([*SERIES_DAY, "start"]).sort("start", *SERIES_DAY)

@@ -1,19 +1,22 @@
 """Exporting a result or a store's current state."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from gapbatch.clock import ALWAYS, NEVER
 from gapbatch.errors import InputError
 from gapbatch.schemas import GAPS, TABLES
 from gapbatch.store.folder import drafting
 from gapbatch.store.saving import CSV_TIME, as_spreadsheet_text
 
 _KEY = ("gap_start_open_time_ms", "gap_id")
+_SORTED_ROWS = 300_000
 _FORMATS = ("parquet", "csv", "sqlite")
 
 
@@ -23,18 +26,34 @@ def export(
     if format not in _FORMATS:
         raise InputError(f"--format: found {format!r}.", f"write one of {', '.join(_FORMATS)}.")
     with drafting(out) as folder:
-        for name in ["gaps"] if format == "sqlite" else TABLES:
-            rows = tables(name).sort(_KEY) if name == "gaps" else tables(name)
-            if format == "parquet":
-                rows.sink_parquet(folder.draft / name / "part-0.parquet", mkdir=True)
-            elif format == "csv":
-                as_spreadsheet_text(rows).sink_csv(
-                    folder.draft / f"{name}.csv", datetime_format=CSV_TIME
-                )
-            else:
-                _write_sqlite(rows, folder.draft / "gaps.sqlite")
+        if format == "sqlite":
+            _write_sqlite(tables("gaps"), folder.draft / "gaps.sqlite")
+        for name in () if format == "sqlite" else TABLES:
+            for number, rows in enumerate(
+                _in_key_order(tables(name)) if name == "gaps" else [tables(name)]
+            ):
+                if format == "parquet":
+                    rows.sink_parquet(folder.draft / name / f"part-{number:04}.parquet", mkdir=True)
+                else:
+                    with (folder.draft / f"{name}.csv").open("ab") as file:
+                        as_spreadsheet_text(rows).sink_csv(
+                            file, include_header=not number, datetime_format=CSV_TIME
+                        )
         folder.publish(record | {"export": format})
     return Path(out)
+
+
+def _in_key_order(gaps: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
+    """The ledger, sorted a stretch of time at a time so that it never has to fit in memory."""
+    start = pl.col(_KEY[0])
+    counts = gaps.group_by(start).len().sort(start).collect(engine="streaming")
+    firsts = (
+        counts.group_by(pl.col("len").cast(pl.Int64).cum_sum() // _SORTED_ROWS)
+        .agg(start.min())[_KEY[0]]
+        .sort()
+    )
+    for lo, hi in pairwise([ALWAYS, *firsts[1:], NEVER]):
+        yield gaps.filter(start >= lo, start < hi).sort(_KEY)
 
 
 def _write_sqlite(gaps: pl.LazyFrame, path: Path) -> None:

@@ -47,12 +47,16 @@ def on_days(days: Iterable[int]) -> pl.Expr:
     return pl.col("session_date").is_in(pl.Series(list(days), dtype=pl.Date).implode())
 
 
-def scan(snapshot: Snapshot, entries: Iterable[Entry], schema: Columns) -> pl.LazyFrame:
+def scan(
+    snapshot: Snapshot, entries: Iterable[Entry], schema: Columns, part_column: str | None = None
+) -> pl.LazyFrame:
     entries = list(entries)
     whole = [snapshot.address(part["key"]) for part in entries if not part["partial"]]
     partial = (
-        parts.scan([snapshot.address(part["key"])], schema).filter(on_days(part["days"]))
+        parts.scan([snapshot.address(part["key"])], schema, part_column).filter(
+            on_days(part["days"])
+        )
         for part in entries
         if part["partial"]
     )
-    return pl.concat([parts.scan(whole, schema), *partial])
+    return pl.concat([parts.scan(whole, schema, part_column), *partial])

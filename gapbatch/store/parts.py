@@ -33,19 +33,18 @@ def encode(table: pa.Table | pl.DataFrame) -> bytes:
     return encoded
 
 
-def empty_part(schema: Columns) -> bytes:
-    return encode(pl.Schema(schema).to_frame())
-
-
-def scan(parts: Sequence[Any], schema: Columns) -> pl.LazyFrame:
+def scan(parts: Sequence[Any], schema: Columns, part_column: str | None = None) -> pl.LazyFrame:
     """Parts given as paths, addresses or bytes. Columns that a part predates are null."""
     if not parts:
-        return pl.Schema(schema).to_frame().lazy()
+        return (
+            pl.Schema(schema | ({part_column: pl.String} if part_column else {})).to_frame().lazy()
+        )
     options = remote.polars_options() if remote.is_remote(parts[0]) else None
     return pl.scan_parquet(
         list(parts),
         schema=pl.Schema(schema),
         glob=False,
+        include_file_paths=part_column,
         hive_partitioning=False,
         missing_columns="insert",
         extra_columns="ignore",

@@ -1,0 +1,77 @@
+"""Time `gapbatch run` night after night, to show that a night's cost does not grow with history.
+
+python benchmarks/nights.py [--nights 250] [--instruments 500]
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+
+import inputs
+import polars as pl
+from measure import GAPBATCH, measure
+
+import gapbatch
+from gapbatch import clock
+
+CONFIG = 'store = "store"\n[jobs.us]\nbars = "bars"\nevidence = "evidence"\ncalendar = "XNYS"\nstart = 2023-01-03\n'
+REPEATS = 5
+
+
+def deliver(folder: Path, night: int, hours: tuple[int, int], instruments: int) -> None:
+    inputs.session_bars(hours, instruments).write_parquet(folder / f"bars/{night:04}.parquet")
+    said = pl.DataFrame(
+        {
+            "layer": ["halt", "heartbeat", "sequence"],
+            "status": ["inactive", "healthy", "continuous"],
+        }
+    )
+    times = {
+        name: pl.lit(time).cast(inputs.UTC)
+        for name, time in zip(("start", "end"), hours, strict=True)
+    }
+    rows = said.with_columns(**times, source="layer", evidence_id=pl.col("layer") + str(night))
+    rows.write_parquet(folder / f"evidence/{night:04}.parquet")
+
+
+def timed_night(folder: Path, as_of: str) -> float:
+    """The median of several tries, each from the same store."""
+    seconds = []
+    for _ in range(REPEATS):
+        shutil.copytree(folder / "store", folder / "saved")
+        timed = measure([*GAPBATCH, "run", "--json", "--as-of", as_of], folder)
+        assert json.loads(timed.output)["jobs"]["us"]["versioned_sessions"] >= 1
+        seconds.append(timed.seconds)
+        shutil.rmtree(folder / "store")
+        (folder / "saved").rename(folder / "store")
+    return statistics.median(seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--nights", type=int, default=250)
+    parser.add_argument("--instruments", type=int, default=500)
+    arguments = parser.parse_args()
+    seconds = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "gapbatch.toml").write_text(CONFIG)
+        for name in ("bars", "evidence"):
+            (folder / name).mkdir()
+        for night, hours in enumerate(inputs.sessions(arguments.nights), 1):
+            deliver(folder, night, hours, arguments.instruments)
+            as_of = clock.iso(hours[1] + 2 * clock.HOUR)
+            if night in (2, arguments.nights):
+                seconds[night] = timed_night(folder, as_of)
+            gapbatch.run(folder / "gapbatch.toml", as_of=as_of)
+    early, late = seconds.values()
+    print(
+        f"night 2: {early:.2f} s; night {arguments.nights}: {late:.2f} s; {late / early:.2f} times"
+    )
+
+
+if __name__ == "__main__":
+    main()
