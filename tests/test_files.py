@@ -187,6 +187,7 @@ LAYOUTS = {
         {},
     ),
     "words": ("bar_start_ts,openPrice,highPrice,lowPrice,closePrice,Vol", "{s}.0,{p}", {}),
+    "a zone in the header": ("timestamp_utc,close", "{utc:%F %T},10", {}),
     "only an end": ("close_time,close", "{utc:%FT%H:%M}:59.999Z,10", {}),
     "named columns": (
         "when,who,last px",

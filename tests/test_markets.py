@@ -270,6 +270,11 @@ MISREAD = {
         "CMES",
         {"label": "close"},
     ),
+    "overnight in UTC": (
+        naive(bars(CME_WEEK + stamps("2024-03-03 18:00", "2024-03-04 00:00")), "UTC"),
+        "CMES",
+        {"timezone": "UTC"},
+    ),
     "FX in UTC": (
         naive(bars(stamps("2024-02-25 17:00", "2024-03-01 17:00")), "UTC"),
         "FX",
@@ -306,6 +311,15 @@ def test_one_misread_file_among_good_ones_is_named(tmp_path, odd, message):
         (odd if day == DAY else naive(bars(session(day)))).write_csv(tmp_path / f"{day}.csv")
     with pytest.raises(InputError, match=f"(?s){DAY}.csv.*{message}"):
         xnys(tmp_path)
+
+
+def test_files_cut_at_midnight_are_judged_together(tmp_path):
+    week = naive(bars(CME_WEEK + stamps("2024-03-03 18:00", "2024-03-04 00:00")), "UTC")
+    for (day,), rows in week.group_by(pl.col("timestamp").dt.date()):
+        rows.write_csv(tmp_path / f"{day}.csv")
+    with pytest.raises(InputError, match=r"add --timezone UTC\."):
+        gapbatch.diagnose(tmp_path, calendar="CMES")
+    assert totals(gapbatch.diagnose(tmp_path, calendar="CMES", timezone="UTC")) == (6900, 0)
 
 
 def test_the_guard_stays_quiet_on_thin_and_damaged_files(tmp_path):

@@ -1,13 +1,8 @@
-"""The convention guard: stop when another reading of a file fits the sessions clearly better.
-
-A reading is scored by the share of sessions' first and last slots that it fills, because a file
-with the wrong label fits nearly every other slot either way.
-"""
+"""The convention guard: stop when another reading of a file fits the sessions clearly better."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -15,18 +10,20 @@ import numpy as np
 
 from gapbatch import clock
 from gapbatch.bars.collapse import Block
+from gapbatch.bars.fit import REACH, Fit, Way, fit, season, sessions
 from gapbatch.bars.reading import Reading
+from gapbatch.bars.rows import Convention
 from gapbatch.bars.size import Spacings, infer_size, plain_size
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import OPEN, schedule
-from gapbatch.clock import DAY
 from gapbatch.errors import InputError
 from gapbatch.spans import Array, distinct
 
 _CLEAR_FIT = 0.9
 _CLEAR_LEAD = 0.2
-_SAMPLED_DAYS = 30
+# A zone that is a few hours out leaves at least this share of an overnight market's bars in its pause.
+_DISPLACED = 0.02
 _SAMPLED_SERIES = 4
+_POOLED_FILES = 40
 # With fewer sessions than this, a missing bar or two can make the edges mislead.
 _ENOUGH_SESSIONS = 5
 _COMMON_ZONES = (
@@ -36,163 +33,198 @@ _COMMON_ZONES = (
 )
 
 
-class _Way(NamedTuple):
-    timezone: str | None
-    label: str
-    anchor: str
+class _Sample(NamedTuple):
+    """The stamps of a file's densest series, within REACH of the middle of its first block."""
 
-
-class _Fit(NamedTuple):
-    score: float
-    sessions: int
-    # The share of the sessions' slots with a bar, and the bars in none of them.
-    fill: float
-    outside: int
-    bars_at_the_close: float
-
-
-class _Misfit(NamedTuple):
-    error: InputError
-    # One lost opening bar looks like this in files that carry a bar for the closing auction.
-    only_a_closing_bar: bool
+    file: str
+    calendar: Calendar
+    convention: Convention
+    size: int
+    middle: int
+    stamps: Array
 
 
 @dataclass
-class _Sample:
-    """The stamps of a file's densest series, for a month around the middle of its first block."""
+class _File:
+    """A file whose blocks are still coming in."""
 
-    block: Block
-    start: int
-    end: int
+    first: Block
+    middle: int
+    # Empty while the file is exactly one whole session, which needs no scoring.
     stamps: list[Array] = field(default_factory=list)
     spacings: Spacings = field(default_factory=Counter)
-    # A file that runs exactly from a session's first slot to its last needs no scoring.
-    whole_session: bool = False
 
 
 class Guard:
-    """Sees each block of a scan in order, and judges each file when the next one starts."""
+    """Sees the blocks of a scan in order, and judges each file when the next one starts."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._samples: dict[Calendar, _Sample] = {}
-        self._file = ""
-        self._misfits: list[_Misfit] = []
+        self._open: dict[Calendar, _File] = {}
+        # Each with whether it could be a lost opening bar in a file that has a closing auction's.
+        self._misfits: list[tuple[InputError, bool]] = []
+        # For each file that fits, the share of its sessions with a bar stamped at the close.
         self._closing_bars: list[float] = []
+        self._undecided: list[_Sample] = []
         self.plain_sizes: dict[int, str] = {}
 
     def observe(self, blocks: Iterable[Block]) -> None:
-        for block in blocks:
-            if len(block.runs) and self._reading.purpose != "trades":
-                self._sample(block)
+        for block in (b for b in blocks if len(b.runs) and self._reading.purpose != "trades"):
+            if any(file.first.file != block.file for file in self._open.values()):
+                self.judge_file()
+            middle = int(block.runs.stamp[len(block.runs) // 2])
+            file = self._open.setdefault(block.calendar, _File(block, middle))
+            file.spacings.update(block.spacings)
+            if block is not file.first or not self._is_whole_session(block):
+                unsampled = [block] if file.stamps or block is file.first else [file.first, block]
+                file.stamps += [_densest_stamps(one, file.middle) for one in unsampled]
+
+    def _is_whole_session(self, block: Block) -> bool:
+        (first, last), step = block.span, int(block.runs.step)
+        start = first - (step - 1 if block.runs.closes else 0)
+        whole = (start, start + last - first + step) in sessions(block.calendar, season(first))
+        return (
+            whole and self._reading.settings.anchor != "clock" and not block.calendar.never_pauses
+        )
+
+    def judge_file(self) -> None:
+        files, self._open = self._open, {}
+        given = self._reading.settings.bar_size if self._reading.purpose == "bars" else None
+        for calendar, file in files.items():
+            if plain := plain_size(file.spacings):
+                self.plain_sizes.setdefault(plain, file.first.file)
+            if not file.stamps:
+                self._closing_bars.append(0)
+                continue
+            size = clock.micros(given) if given else infer_size(file.spacings)
+            stamps = distinct(np.concatenate(file.stamps))
+            if size and size < clock.DAY and len(stamps) > 2:
+                self._judge(
+                    _Sample(
+                        file.first.file, calendar, file.first.convention, size, file.middle, stamps
+                    )
+                )
 
     def merge(self, other: "Guard") -> None:
         """Take in the judgements of a guard that saw other files."""
         self.judge_file()
         self._misfits += other._misfits
         self._closing_bars += other._closing_bars
+        self._undecided = (self._undecided + other._undecided)[:_POOLED_FILES]
         self.plain_sizes = other.plain_sizes | self.plain_sizes
-
-    def _sample(self, block: Block) -> None:
-        if block.file != self._file:
-            self.judge_file()
-            self._file = block.file
-        runs = block.runs
-        if block.calendar not in self._samples:
-            middle = int(runs.stamp[len(runs) // 2])
-            reach = _SAMPLED_DAYS * DAY // 2
-            self._samples[block.calendar] = _Sample(block, middle - reach, middle + reach)
-        sample = self._samples[block.calendar]
-        sample.spacings.update(block.spacings)
-        if block is sample.block:
-            sample.whole_session = self._reading.settings.anchor != "clock" and _is_whole_session(
-                block
-            )
-        if not sample.whole_session or block is not sample.block:
-            sample.stamps.append(_densest_stamps(block, sample))
 
     def verdict(self) -> None:
         """Raise for the first file that another reading fits clearly better."""
         self.judge_file()
+        # Files that are thin, or cut at midnight, may show together what none shows alone.
+        if len(self._undecided) > max(1, len(self._closing_bars)):
+            first = self._undecided[0]
+            alike = [one.stamps for one in self._undecided if one[1:4] == first[1:4]]
+            stamps = distinct(np.concatenate(alike))
+            self._judge(first._replace(stamps=stamps[np.abs(stamps - first.middle) < REACH]))
+        self._undecided = []
         closing_bars_usual = sum(self._closing_bars) * 2 > len(self._closing_bars)
-        for error, only_a_closing_bar in self._misfits:
-            if not (only_a_closing_bar and closing_bars_usual):
+        for error, slight in self._misfits:
+            if not (slight and closing_bars_usual):
                 raise error
 
-    def judge_file(self) -> None:
-        samples, self._samples = self._samples, {}
-        given = self._reading.settings.bar_size if self._reading.purpose == "bars" else None
-        for sample in samples.values():
-            if plain := plain_size(sample.spacings):
-                self.plain_sizes.setdefault(plain, sample.block.file)
-            if not sample.stamps:
-                self._closing_bars.append(0)
-                continue
-            if sample.whole_session:
-                sample.stamps.append(_densest_stamps(sample.block, sample))
-            size = clock.micros(given) if given else infer_size(sample.spacings)
-            stamps = distinct(np.concatenate(sample.stamps))
-            if size and size < DAY and len(stamps) > 2:
-                self._judge(sample, stamps, size)
-
-    def _judge(self, sample: _Sample, stamps: Array, size: int) -> None:
-        convention = sample.block.convention
-        used = _Way(convention.zone, convention.label, self._reading.settings.anchor or "session")
-        ours = _fit(stamps, sample, size, used)
-        if ours.score > 1 - _CLEAR_LEAD:
-            self._closing_bars.append(ours.bars_at_the_close)
-            return
-        best: tuple[float, _Way, _Fit] | None = None
-        for way in self._other_ways(used, ours, sample.block.calendar, size):
-            moved = stamps
-            if used.timezone and way.timezone and way.timezone != used.timezone:
-                moved = np.sort(clock.from_wall(clock.to_wall(stamps, used.timezone), way.timezone))
-            fit = _fit(moved, sample, size, way)
-            clear = fit.score >= max(_CLEAR_FIT, ours.score + _CLEAR_LEAD) - 1e-9
-            tidy = fit.outside <= fit.sessions or fit.fill >= ours.fill + 0.1
-            exotic = way.timezone not in (used.timezone, "UTC", sample.block.calendar.timezone)
-            if (
-                clear
-                and (tidy or fit.sessions >= _ENOUGH_SESSIONS)
-                and (fit.fill > 0.5 or not exotic)
-            ):
-                merit = fit.score - 0.02 * sum(a != b for a, b in zip(way, used, strict=True))
-                best = (merit, way, fit) if best is None or merit > best[0] else best
-        if best:
-            _, way, fit = best
-            slight = way == used._replace(label="close") and fit.sessions < _ENOUGH_SESSIONS
-            self._misfits.append(_Misfit(self._error(sample.block, used, ours, way, fit), slight))
-
-    def _other_ways(self, used: _Way, fit: _Fit, calendar: Calendar, size: int) -> list[_Way]:
-        """Only what the user left open may change."""
-        reading = self._reading
-        zones = [used.timezone]
-        if used.timezone and not reading.timezone and fit.outside:
-            zones += ["UTC", calendar.timezone, *_COMMON_ZONES]
-        labels = [used.label] if reading.label else ["open", "close"]
-        anchors_differ = size > clock.MINUTE and not reading.settings.anchor
-        anchors = (
-            ["session", "clock"] if anchors_differ and reading.purpose == "bars" else [used.anchor]
+    def _judge(self, sample: _Sample) -> None:
+        anchor = self._reading.settings.anchor or "session"
+        used = Way(sample.convention.zone, sample.convention.label, anchor)
+        ours = _fit(sample, used, used)
+        displaced = (
+            ours.outside >= _DISPLACED * len(sample.stamps) and 0.3 < ours.fill < 1 - _DISPLACED
         )
-        ways = map(_Way._make, product(dict.fromkeys(zones), labels, anchors))
-        return [way for way in ways if way != used]
+        fits = ours.score > 1 - _CLEAR_LEAD
+        ways = self._other_ways(sample, used, ours) if displaced or not fits else []
+        better = [
+            (
+                theirs.score
+                + theirs.fill
+                - 0.02 * sum(a != b for a, b in zip(way, used, strict=True)),
+                way,
+                theirs,
+            )
+            for way in ways
+            if _is_clearly_better(
+                theirs := _fit(sample, used, way),
+                ours,
+                way.timezone not in (used.timezone, "UTC", sample.calendar.timezone),
+            )
+        ]
+        if better:
+            _, way, theirs = max(better, key=lambda found: found[0])
+            slight = way == used._replace(label="close") and theirs.sessions < _ENOUGH_SESSIONS
+            self._misfits.append((self._error(sample, used, ours, way, theirs), slight))
+        elif fits:
+            self._closing_bars.append(ours.bars_at_the_close)
+        elif len(self._undecided) < _POOLED_FILES:
+            self._undecided.append(sample)
 
-    def _error(self, block: Block, used: _Way, ours: _Fit, way: _Way, theirs: _Fit) -> InputError:
-        def flags(values: _Way) -> str:
-            changed = zip(_Way._fields, values, used, way, strict=True)
+    def _other_ways(self, sample: _Sample, used: Way, ours: Fit) -> list[Way]:
+        """Only what the user and the vendor's layout left open may change."""
+        reading, zones = self._reading, [used.timezone]
+        if (
+            used.timezone
+            and ours.outside
+            and not reading.timezone
+            and "lean" not in sample.convention.layout
+        ):
+            zones += ["UTC", sample.calendar.timezone, *_COMMON_ZONES]
+        labels = [used.label] if reading.label else ["open", "close"]
+        anchor_is_open = (
+            sample.size > clock.MINUTE and reading.purpose == "bars" and not reading.settings.anchor
+        )
+        anchors = ["session", "clock"] if anchor_is_open else [used.anchor]
+        return [
+            way
+            for way in map(Way._make, product(dict.fromkeys(zones), labels, anchors))
+            if way != used
+        ]
+
+    def _error(self, sample: _Sample, used: Way, ours: Fit, way: Way, theirs: Fit) -> InputError:
+        def flags(values: Way) -> str:
+            changed = zip(Way._fields, values, used, way, strict=True)
             return " ".join(
-                f"{self._reading.flag(n)} {v}" for n, v, old, new in changed if old != new
+                f"{self._reading.flag(name)} {value}"
+                for name, value, old, new in changed
+                if old != new
             )
 
         return InputError(
-            f"{block.file} looks misread, which would give false gaps. It fills {ours.score:.0%} of "
-            f"the first and last slots of {block.calendar.name} sessions as read, and "
-            f"{theirs.score:.0%} with {flags(way)}.",
+            f"{sample.file} looks misread, which would give false gaps. As read, it fills "
+            f"{ours.score:.0%} of the first and last slots of {sample.calendar.name} sessions and "
+            f"{ours.fill:.0%} of all; with {flags(way)}, {theirs.score:.0%} and {theirs.fill:.0%}.",
             f"add {flags(way)}. If the file really is as read, say so with {flags(used)}.",
         )
 
 
-def _densest_stamps(block: Block, sample: _Sample) -> Array:
+def _fit(sample: _Sample, used: Way, way: Way) -> Fit:
+    stamps = sample.stamps
+    if used.timezone and way.timezone and way.timezone != used.timezone:
+        stamps = np.sort(clock.from_wall(clock.to_wall(stamps, used.timezone), way.timezone))
+    return fit(stamps, sample.calendar, sample.middle, sample.size, way)
+
+
+def _is_clearly_better(theirs: Fit, ours: Fit, far_fetched: bool) -> bool:
+    """A zone that is neither the venue's nor UTC is far-fetched: one of so many may fit by chance."""
+    enough, gain = theirs.sessions >= _ENOUGH_SESSIONS, theirs.fill - ours.fill
+    tidy = theirs.outside <= theirs.sessions
+    if far_fetched and not (theirs.fill > 0.5 if enough else tidy and theirs.fill > _CLEAR_FIT):
+        return False
+    if theirs.score >= max(_CLEAR_FIT, ours.score + _CLEAR_LEAD) - 1e-9:
+        return enough or tidy or gain >= 0.1
+    # A market that trades nearly all day fills its edges in any zone, but not its pauses.
+    pauses_fit = theirs.outside * 10 <= ours.outside and gain >= _DISPLACED
+    return (
+        pauses_fit
+        and theirs.sessions > 2
+        and theirs.fill > 0.5
+        and theirs.score >= ours.score - _CLEAR_LEAD
+    )
+
+
+def _densest_stamps(block: Block, middle: int) -> Array:
     runs = block.runs
     if len(block.members.instruments) > _SAMPLED_SERIES:
         # The longest run in each part of the block belongs to a dense series.
@@ -201,74 +233,5 @@ def _densest_stamps(block: Block, sample: _Sample) -> Array:
         for first in range(0, len(runs), step):
             dense[runs.series[first + runs.count[first : first + step].argmax()]] = True
         runs = runs.take(np.flatnonzero(dense.take(runs.series)))
-    stamps: Array = runs.clipped(sample.start, sample.end).singles().stamp + runs.closes
+    stamps: Array = runs.clipped(middle - REACH, middle + REACH).singles().stamp + runs.closes
     return stamps
-
-
-def _is_whole_session(block: Block) -> bool:
-    (first, last), step = block.span, int(block.runs.step)
-    start = first - (step - 1 if block.runs.closes else 0)
-    return (start, start + last - first + step) in _sessions(block.calendar, _season(first))
-
-
-def _season(when: int) -> int:
-    return min(max(when // DAY // 128, -100), 400)
-
-
-@lru_cache(maxsize=256)
-def _sessions(calendar: Calendar, season: int) -> set[tuple[int, int]]:
-    edges = _edges(calendar, clock.MINUTE, "session", season)
-    return set(zip(edges["start"].tolist(), edges["end"].tolist(), strict=True))
-
-
-@lru_cache(maxsize=256)
-def _edges(calendar: Calendar, size: int, anchor: str, season: int) -> dict[str, Array]:
-    """The first and last slot of each open stretch, for a season of days and a margin."""
-    first = season * 128 - _SAMPLED_DAYS
-    days = schedule(calendar, first, first + 128 + 2 * _SAMPLED_DAYS)
-    is_open = days.status == OPEN
-    start, end, day = days.start[is_open], days.end[is_open], days.day[is_open] - first
-    origin = (days.midnight if anchor == "clock" else days.origin)[is_open]
-    first_start, last_start = start - (start - origin) % size, end - 1 - (end - 1 - origin) % size
-    # Each edge has two stamps that fill it, as vendors differ on clipped slots.
-    return {
-        "start": start,
-        "end": end,
-        "first_start": first_start,
-        "day_start": np.minimum(days.bounds[day], first_start),
-        "day_end": days.bounds[day + 1],
-        "after_pause": np.append(True, start[1:] > end[:-1])[: len(start)],
-        "before_pause": np.append(start[1:] > end[:-1], True)[: len(start)],
-        "open": np.stack([first_start, start, last_start, last_start, end], axis=1),
-        "close": np.stack(
-            [first_start + size, np.minimum(first_start + size, end), end, last_start + size, end],
-            axis=1,
-        ),
-    }
-
-
-def _fit(stamps: Array, sample: _Sample, size: int, way: _Way) -> _Fit:
-    edges = _edges(
-        sample.block.calendar, size, way.anchor, _season((sample.start + sample.end) // 2)
-    )
-    within = stamps - (way.label == "close")
-    touched = np.searchsorted(within, edges["day_end"]) > np.searchsorted(
-        within, edges["day_start"]
-    )
-    whole = (edges["start"] >= sample.start + DAY) & (edges["end"] <= sample.end - DAY)
-    rows = np.flatnonzero(touched & whole)
-    if not len(rows):
-        return _Fit(0, 0, 0, len(stamps), 0)
-    probes = edges[way.label][rows]
-    found = stamps.take(np.searchsorted(stamps, probes), mode="clip") == probes
-    firsts, lasts = found[:, 0] | found[:, 1], found[:, 2] | found[:, 3]
-    scored = np.concatenate(
-        [firsts[edges["after_pause"][rows]], lasts[edges["before_pause"][rows]]]
-    )
-    if not len(scored):
-        # A market that never pauses has no edges but the file's own.
-        scored = np.array([firsts[0], lasts[-1]]) | (touched & ~whole).any()
-    start, end = edges["first_start"][touched], edges["end"][touched]
-    inside = int((np.searchsorted(within, end) - np.searchsorted(within, start)).sum())
-    fill = inside / float(np.ceil((end - start) / size).sum())
-    return _Fit(scored.mean(), len(rows), fill, len(stamps) - inside, found[:, 4].mean())

@@ -21,6 +21,7 @@ from gapbatch.files import cells, stamps
 from gapbatch.files.cells import Place
 from gapbatch.files.delimited import data_rows
 from gapbatch.files.pieces import Chunk, Column, Piece
+from gapbatch.files.roles import words
 from gapbatch.files.stamps import BLANK, Stamps
 from gapbatch.spans import Array, densify
 
@@ -112,6 +113,8 @@ def _chunk_rows(
             return
     is_text = isinstance(column, pl.Series) and column.dtype == pl.String
     layout = reading.layout(piece, str(column[0]) if is_text else "")
+    if not layout.timezone and {"utc", "gmt"} & set(words(header).split()):
+        layout = layout._replace(timezone="UTC")
     parsed = _parse_stamps(column, header, layout, piece, reading, place)
     stamps.require_plausible(parsed.values, header, place, blanks_allowed=False)
     values = {
