@@ -18,7 +18,10 @@ from measure import GAPBATCH, measure
 SCALES = (1, 10)
 DIAGNOSE = "diagnose {} --calendar XNYS --out out --json"
 CALL = "gapbatch.diagnose({!r}, calendar='XNYS', out='out'{})"
-CONFIG = 'store = "store"\n[jobs.us]\nbars = "parquet"\ncalendar = "XNYS"\nstart = 2023-01-03\nhold_hints = []\n'
+CONFIG = (
+    'store = "store"\n[jobs.us]\nbars = "parquet"\ncalendar = "XNYS"\nstart = 2023-01-03\n'
+    "hold_hints = []\n"
+)
 WITH_EVIDENCE = 'evidence = "evidence"\n'
 AS_OF = {1: "2023-01-07", 10: "2023-03-02"}
 
@@ -54,7 +57,10 @@ def _on_store(command: str, call: str) -> Feature:
     )
 
 
-_STATES = "import json; from gapbatch.bundled import dataset; states = json.loads(dataset('states.json').read_text())"
+_STATES = (
+    "import json; from gapbatch.bundled import dataset; "
+    "states = json.loads(dataset('states.json').read_text())"
+)
 FEATURES = {
     "--help": Feature((), "--help", None),
     **{
@@ -136,7 +142,8 @@ def time_feature(feature: Feature, folder: Path, scale: int) -> list[str]:
     if feature.call:
         prepare(folder, feature.prepare, scale)
         lines = [
-            f"import time, polars as pl, gapbatch; gapbatch.diagnose; SCALE, AS_OF = {scale}, {AS_OF[scale]!r}",
+            f"import time, polars as pl, gapbatch; gapbatch.diagnose; SCALE, AS_OF = {scale}, "
+            f"{AS_OF[scale]!r}",
             feature.setup,
         ]
         lines += ["began = time.perf_counter()", feature.call, "print(time.perf_counter() - began)"]

@@ -17,7 +17,10 @@ from measure import GAPBATCH, measure
 import gapbatch
 from gapbatch import clock
 
-CONFIG = 'store = "store"\n[jobs.us]\nbars = "bars"\nevidence = "evidence"\ncalendar = "XNYS"\nstart = 2023-01-03\n'
+CONFIG = (
+    'store = "store"\n[jobs.us]\nbars = "bars"\nevidence = "evidence"\ncalendar = "XNYS"\n'
+    "start = 2023-01-03\n"
+)
 REPEATS = 5
 
 

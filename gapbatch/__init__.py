@@ -25,22 +25,28 @@ if TYPE_CHECKING:
     from gapbatch.result import Result
     from gapbatch.views.lab import write_lab
 
-# Imported on first use, so that `gapbatch --help` and a single `diagnose_gap` start quickly.
+# Imported on first use, so that `gapbatch --help` starts quickly.
 _HOMES = {
-    "calendars.commands": "calendar_days diff_calendars freeze_calendar list_calendars load_calendar",
-    "classification": "classify",
-    "config": "write_config",
-    "decision": "Diagnosis classify_gap diagnose_gap",
-    "demonstration": "demo_closure demo_day",
-    "diagnosis": "diagnose",
-    "errors": "InputError",
-    "ladder": "LADDER ladder_columns",
-    "nightly.fetching": "Request",
-    "nightly.running": "run",
-    "nightly.store": "Store",
-    "opening": "open open_store",
-    "result": "Result",
-    "views.lab": "write_lab",
+    "calendars.commands": (
+        "calendar_days",
+        "diff_calendars",
+        "freeze_calendar",
+        "list_calendars",
+        "load_calendar",
+    ),
+    "classification": ("classify",),
+    "config": ("write_config",),
+    "decision": ("Diagnosis", "classify_gap", "diagnose_gap"),
+    "demonstration": ("demo_closure", "demo_day"),
+    "diagnosis": ("diagnose",),
+    "errors": ("InputError",),
+    "ladder": ("LADDER", "ladder_columns"),
+    "nightly.fetching": ("Request",),
+    "nightly.running": ("run",),
+    "nightly.store": ("Store",),
+    "opening": ("open", "open_store"),
+    "result": ("Result",),
+    "views.lab": ("write_lab",),
 }
 
 __all__ = [
@@ -72,7 +78,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
-        if name in names.split():
+        if name in names:
             globals()[name] = getattr(import_module(f"gapbatch.{module}"), name)
             return globals()[name]
     raise AttributeError(f"module 'gapbatch' has no attribute {name!r}")

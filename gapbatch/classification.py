@@ -13,15 +13,15 @@ from gapbatch.files.pieces import readable
 from gapbatch.files.roles import Vocabulary
 from gapbatch.files.sheets import Sheet, read_sheets
 from gapbatch.ladder import ladder_columns
+from gapbatch.schemas import Columns
 from gapbatch.states import STATUS_FIELDS
 
-_SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(STATUS_FIELDS, pl.String),
-        "activity_independent": pl.Boolean,
-        "evidence_ids": pl.List(pl.String),
-    }
-)
+_COLUMNS: Columns = {
+    **dict.fromkeys(STATUS_FIELDS, pl.String),
+    "activity_independent": pl.Boolean,
+    "evidence_ids": pl.List(pl.String),
+}
+_SCHEMA = pl.Schema(_COLUMNS)
 _VOCABULARY = Vocabulary("decision states", {field: [field.replace("_", " ")] for field in _SCHEMA})
 
 

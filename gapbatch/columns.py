@@ -80,7 +80,11 @@ def table(schema: Columns, length: int, columns: Mapping[str, Cells]) -> pa.Tabl
         if kind == pl.String:
             return coded(zeros - 1, [""]) if cells is None else coded(zeros, [str(cells)])
         storage = np.int32 if kind == pl.Date else bool if kind == pl.Boolean else np.int64
-        values = np.asarray(cells, storage) if np.ndim(cells) else np.full(length, cells, storage)
+        values = (
+            np.asarray(cells, storage)
+            if isinstance(cells, np.ndarray)
+            else np.full(length, cells, storage)
+        )
         return arrays.to_arrow(values, _ARROW_TIMES.get(kind.base_type()))
 
     built = {name: column(name) for name in schema}

@@ -10,10 +10,11 @@ import polars as pl
 
 from gapbatch import arrays, clock, gate, incidents, summary
 from gapbatch.evidence.gather import evidence_table
-from gapbatch.loading import Loader, claims_of
+from gapbatch.loading import Loader, claims_of, unmatched_sources
 from gapbatch.parallel import Progress, open_workers
 from gapbatch.pipeline.tally import Tally
 from gapbatch.planning import check_window_early, make_plans
+from gapbatch.record import make_record
 from gapbatch.result import Result
 from gapbatch.runner import run_days
 from gapbatch.sanity import require_sensible_reading
@@ -60,7 +61,7 @@ def _run(survey: Survey, sink: HeldParts | Folder) -> dict[str, Any]:
     del digests
     plans, _ = make_plans(survey)
     loaders = [Loader(survey, plan, evidence, claims_of(survey, plan, evidence)) for plan in plans]
-    tally, written = Tally(), set()
+    tally, written = Tally(), set[str]()
     found = incidents.ranked(
         [_run_market(number, loader, sink, tally, written) for number, loader in enumerate(loaders)]
     )
@@ -74,11 +75,8 @@ def _run(survey: Survey, sink: HeldParts | Folder) -> dict[str, Any]:
             "part-0.parquet",
             parts.encode(whole.get(table, pl.Schema(TABLES[table]).to_frame())),
         )
-    unmatched = set.intersection(*(loader.unmatched_sources() for loader in loaders))
-    counts = summary.summarise(survey, plans, tally, found, evidence, unmatched)
-    return summary.record(
-        survey, plans, counts | {"failed": gate.failures(survey.settings, counts)}
-    )
+    counts = summary.summarise(survey, plans, tally, found, evidence, unmatched_sources(loaders))
+    return make_record(survey, plans, counts | {"failed": gate.failures(survey.settings, counts)})
 
 
 def _run_market(

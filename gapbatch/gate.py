@@ -34,7 +34,8 @@ def thresholds(settings: Settings) -> dict[str, int]:
         target, _, most = entry.partition(":")
         if target not in _TARGETS or not (most or "0").isdecimal():
             raise InputError(
-                f"--fail-on: found {entry!r}.{'' if target in _TARGETS else did_you_mean(target, _TARGETS)}",
+                "--fail-on: found "
+                f"{entry!r}.{'' if target in _TARGETS else did_you_mean(target, _TARGETS)}",
                 f"write WHAT or WHAT:N, where WHAT is one of {', '.join(_TARGETS)}.",
             )
         limits[target] = int(most or 0)
@@ -83,7 +84,8 @@ def require_possible(settings: Settings, table: pl.DataFrame | None) -> None:
     for target in thresholds(settings):
         if flags := [flag for need, flag in _NEEDS.get(target, []) if not shows[need]]:
             raise InputError(
-                f"--fail-on {target}: these inputs cannot produce it, so the gate could never fail.",
+                f"--fail-on {target}: these inputs cannot produce it, "
+                "so the gate could never fail.",
                 f"add {'; and '.join(flags)}. With bars only, gate on 'incident' or 'unknown'.",
             )
 

@@ -130,7 +130,8 @@ def _intraday_slots(days: Schedule, size: int, anchor: str) -> Slots:
     start = origin[stretch] + step * size
     opens, end = np.maximum(start, days.start[stretch]), np.minimum(start + size, days.end[stretch])
     slots = Slots(start, opens, end, days.day[stretch], days.status[stretch])
-    # One stamp names one bar. A trading slot keeps it from a closed one, and an earlier from a later.
+    # One stamp names one bar. A trading slot keeps it from a closed one, and an earlier from a
+    # later.
     shared = np.flatnonzero(start[1:] < end[:-1])
     if not len(shared):
         return slots

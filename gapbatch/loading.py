@@ -1,5 +1,6 @@
 """Loading the partitions of one plan, once everything that they need has been scanned."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +45,7 @@ class Loader:
             return found["twin"].fill_null(-1).to_numpy()
 
         self._twin = twins(series)
-        self._activity_numbers = {
+        self.activity_numbers = {
             purpose: twins(scanned_series(scan, plan.layout.calendar, None))
             for purpose, scan in survey.activity.items()
         }
@@ -61,11 +62,6 @@ class Loader:
         loader._outermost = self._outermost
         return loader
 
-    def unmatched_sources(self) -> set[str]:
-        """The activity sources that hold none of this plan's instruments."""
-        numbers = self._activity_numbers.items()
-        return {purpose for purpose, ours in numbers if len(ours) and ours.max() < 0}
-
     def load(self, first: int, last: int, contested: bool, with_activity: bool = True) -> Partition:
         calendar, bars = self.plan.layout.calendar, self.survey.bars
         start, end = self.plan.grid(first, last).cell_bounds[[0, -1]].tolist()
@@ -74,8 +70,7 @@ class Loader:
         rows, row = densify(claims.row, self.evidence.height)
         scans = self.survey.activity.values() if with_activity else ()
         return Partition(
-            first_day=first,
-            last_day=last,
+            days=(first, last),
             bars=bars.load(calendar, start, end, self.renumber),
             contested=bars.load(calendar, start, end, self.renumber, True) if contested else None,
             activity=tuple(self._activity(scan, first, last) for scan in scans),
@@ -85,7 +80,7 @@ class Loader:
 
     def _activity(self, scan: Scan, first: int, last: int) -> ActivityRows:
         plan, purpose = self.plan, scan.reading.purpose
-        calendar, numbers = plan.layout.calendar, self._activity_numbers[purpose]
+        calendar, numbers = plan.layout.calendar, self.activity_numbers[purpose]
         margin = int(calendar.never_pauses)
         # A bar counts once it has ended. Trades after the cutoff were never read.
         widest = plan.layout._replace(size=max(scan.size, plan.layout.size))
@@ -108,3 +103,10 @@ class Loader:
         known = np.isin(self._twin, numbers) if declared else self._twin[:0]
         runs = scan.load(calendar, *times, numbers)
         return ActivityRows(purpose, runs, others, scan.size, declared, known, self._twin)
+
+
+def unmatched_sources(loaders: Sequence[Loader]) -> set[str]:
+    """The sources of activity that have rows, but none of an instrument under diagnosis."""
+    numbers = [item for loader in loaders for item in loader.activity_numbers.items()]
+    matched = {source for source, ours in numbers if ours.max(initial=-1) >= 0}
+    return {source for source, ours in numbers if len(ours)} - matched

@@ -120,8 +120,8 @@ class Plan:
 class Partition:
     """Some days of a plan's series, with everything that was read about them."""
 
-    first_day: int
-    last_day: int
+    # The first and the last, inclusive.
+    days: tuple[int, int]
     bars: Runs
     # The values of rows that share a slot. None until they have been read.
     contested: Runs | None

@@ -241,7 +241,8 @@ def require_within_limits(window: Window, size: int, series: int) -> None:
     for what, count, limit in measures:
         if count > limit:
             raise InputError(
-                f"The window from {clock.day_date(window.first_day)} to {clock.day_date(window.last_day)} "
+                f"The window from {clock.day_date(window.first_day)} to "
+                f"{clock.day_date(window.last_day)} "
                 f"holds {count:,} {what}; the limit is {limit:,}.",
                 "narrow it with --start and --end.",
             )

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """What `diagnose` returns, and what `gapbatch.open` reads back. Tables are polars LazyFrames."""
+    """What `diagnose` returns, and what `gapbatch.open` reads back.
+
+    Tables are polars LazyFrames.
+    """
 
     def __init__(self, record: dict[str, Any], scan: Callable[[str], pl.LazyFrame]) -> None:
         self.record = record

@@ -45,7 +45,10 @@ def encode_partition(plan: Plan, partition: Partition, threads: int = 1) -> Enco
 
 
 def run_days(loader: Loader, ranges: Sequence[DayRange]) -> Iterator[tuple[DayRange, Encoded]]:
-    """Each partition's outcome. Those with duplicates come last, after a second reading of those."""
+    """Each partition's outcome.
+
+    Those with duplicates come last, after a second reading of those.
+    """
     overlaps = Overlaps(loader.renumber, loader.plan.layout.size)
     again: list[DayRange] = []
     for days, outcome in _mapped(loader, ranges, overlaps):
@@ -114,7 +117,8 @@ def _in_shards(
         for _, outcome in workers.map(encode_partition, tasks)
         if isinstance(outcome, Encoded)
     ]
-    tally, tables = Tally(), defaultdict(list)
+    tally = Tally()
+    tables: defaultdict[str, list[bytes]] = defaultdict(list)
     for outcome in outcomes:
         tally.add(outcome.tally)
         for name, encoded in outcome.tables.items():

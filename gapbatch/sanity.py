@@ -11,18 +11,20 @@ def require_sensible_reading(survey: Survey, tally: Tally) -> None:
     present, missing = tally.slots["present"], tally.totals["missing"]
     file = next(iter(survey.bars.conventions.values()), "")
     off_grid, outside = tally.anomalies["off_grid"], tally.anomalies["outside_session"]
-    if off_grid > max(2, present // 2) and missing * 2 >= off_grid and not settings.anchor:
-        if not settings.bar_size or off_grid > 10 * present:
-            raise InputError(
-                f"{file}: {off_grid:,} bars lie between the stamps of {clock.duration_text(size)} "
-                f"slots, and only {present:,} on them, which would give false gaps.",
-                "check --anchor, --bar-size, --label and --timezone. To go on as read, add --anchor session.",
-            )
+    mostly = off_grid > max(2, 10 * present if settings.bar_size else present // 2)
+    if mostly and missing * 2 >= off_grid and not settings.anchor:
+        raise InputError(
+            f"{file}: {off_grid:,} bars lie between the stamps of {clock.duration_text(size)} "
+            f"slots, and only {present:,} on them, which would give false gaps.",
+            "check --anchor, --bar-size, --label and --timezone. To go on as read, "
+            "add --anchor session.",
+        )
     # Daily bars that are a day out put one in five on a weekend, and leave as many sessions bare.
     shifted = size == clock.DAY and outside >= max(3, present / 8) and missing * 2 >= outside
     if shifted and not (settings.label or settings.timezone):
         raise InputError(
             f"{file}: {outside:,} of {present:,} daily bars fall on days without a session, "
             f"while {missing:,} sessions have none, which would give false gaps.",
-            "check --calendar; add --label close or --timezone ZONE; or add --label open to go on as read.",
+            "check --calendar; add --label close or --timezone ZONE; "
+            "or add --label open to go on as read.",
         )

@@ -1,10 +1,12 @@
 """The columns of every table that gapbatch writes."""
 
+from typing import Any
+
 import polars as pl
 
 from gapbatch.states import CLASSES, STATUS_FIELDS
 
-Columns = dict[str, pl.DataType | type[pl.DataType]]
+Columns = dict[str, Any]
 
 INSTANT = pl.Datetime("us", "UTC")
 SERIES = ("venue", "feed", "instrument", "bar_size", "session_scope")

@@ -64,7 +64,7 @@ class Survey:
         self.activity: dict[str, Scan] = {}
 
     def _reading_of(self, purpose: Purpose) -> Reading:
-        """A single --instrument names files without symbols, unless one of them already has its name."""
+        """A single --instrument names files without symbols, unless one already has its name."""
         (sole, *others) = self.settings.instrument or (None,)
         paths = (
             name_from_path(source.location) for source in self.inputs[purpose] if source.location
@@ -138,7 +138,8 @@ def _refuse_false_independence(settings: Settings, inputs: Mapping[str, Sequence
         for source in inputs[purpose]:
             if identity(source) in diagnosed:
                 raise InputError(
-                    f"--independent: {source.name} is itself under diagnosis, so it cannot vouch for the bars.",
+                    f"--independent: {source.name} is itself under diagnosis, "
+                    "so it cannot vouch for the bars.",
                     "give data that came by another path, or drop --independent.",
                 )
 
@@ -163,7 +164,8 @@ def no_bars(scan: Scan, flags: str) -> InputError:
     found = sorted({instrument for _, _, instrument in scan.series})
     if found and scan.reading.selected and not any(map(scan.reading.calendar_of, found)):
         return InputError(
-            f"{where}: no bar is of a selected instrument; there are bars of {', '.join(found[:5])}.",
+            f"{where}: no bar is of a selected instrument; "
+            f"there are bars of {', '.join(found[:5])}.",
             f"check the names or, to report them as wholly absent, give {flags}.",
         )
     withheld = any(extent.withheld for extent in scan.extents.values())

@@ -40,7 +40,7 @@ def naive(frame, zone="America/New_York"):
 
 
 def evidence(*rows):
-    """Rows of (layer, status, start, end), each optionally followed by a mapping of more columns."""
+    """Rows of (layer, status, start, end), each maybe followed by a mapping of more columns."""
     records = [
         {"evidence_id": f"e{number}", "source": layer, "layer": layer, "status": status}
         | {"start": at(start), "end": end and at(end)}

@@ -44,8 +44,14 @@ def test_the_day_of_mourning_is_78_closed_slots(run_cli):
 
 def test_the_demo_shows_all_eight_classes(run_cli):
     assert gapbatch.demo_day().summary()["slots"] == {
-        **{"present": 111, "closed_session": 108, "expected_halt": 2, "feed_outage": 6},
-        **{"inactive": 4, "bar_builder_error": 1, "unknown": 1, "conflicting_evidence": 1},
+        "present": 111,
+        "closed_session": 108,
+        "expected_halt": 2,
+        "feed_outage": 6,
+        "inactive": 4,
+        "bar_builder_error": 1,
+        "unknown": 1,
+        "conflicting_evidence": 1,
     }
     assert "11:20-11:25  ACME" in run_cli("demo").out
 

@@ -53,13 +53,16 @@ def status_file(*events):
         f"{(ns := int(at(time).timestamp()) * 10**9)},{ns},18,1,7,{action},50,0,N,N,~,SPY"
         for time, action in events
     )
-    header = "ts_recv,ts_event,rtype,publisher_id,instrument_id,action,reason,trading_event,is_trading,is_quoting,is_short_sell_restricted,symbol"
+    header = (
+        "ts_recv,ts_event,rtype,publisher_id,instrument_id,action,reason,trading_event,"
+        "is_trading,is_quoting,is_short_sell_restricted,symbol"
+    )
     return "\n".join([header, *rows])
 
 
 HALTS = {
-    "twins.csv": NYSE
-    + "03/05/2024,09:59:30,SPY,S,NYSE,LULD pause,,\n03/05/2024,09:59:30,SPY,S,NYSE,LULD pause,2024-03-05,10:03:30\n"
+    "twins.csv": NYSE + "03/05/2024,09:59:30,SPY,S,NYSE,LULD pause,,\n"
+    "03/05/2024,09:59:30,SPY,S,NYSE,LULD pause,2024-03-05,10:03:30\n"
     "2024-03-05,09:00:00,NA,N,Nasdaq,News,,\n",
     "chained.csv": NYSE + "2024-03-05,10:01:30,SPY,S,NYSE,Pause,03/05/2024,10:03:30\n"
     "2024-03-05,09:59:30,SPY,S,NYSE,Pause,See Subsequent Halt,See Subsequent Halt\n",

@@ -39,30 +39,26 @@ def first_seen(as_of, rows=None, **settings):
 
 def test_a_first_seen_row_has_exactly_these_values():
     assert first_seen("10:10") == {
-        **{
-            "venue": "XNYS",
-            "feed": "default",
-            "instrument": "SPY",
-            "bar_size": "1m",
-            "session_scope": "regular",
-        },
-        **{
-            "session_date": at("10:00").date(),
-            "classification": "unknown",
-            "hold": None,
-            "parent_gap_id": None,
-        },
+        "venue": "XNYS",
+        "feed": "default",
+        "instrument": "SPY",
+        "bar_size": "1m",
+        "session_scope": "regular",
+        "session_date": at("10:00").date(),
+        "classification": "unknown",
+        "hold": None,
+        "parent_gap_id": None,
         "gap_start_open_time_ms": 1709650800000,
         "gap_start_open_time_utc": "2024-03-05T15:00:00Z",
         "gap_id": "g78c69215dd4e1918",
         "gap_end_close_time_ms": 1709650920000,
         "gap_end_close_time_utc": "2024-03-05T15:02:00Z",
-        **{"missing_bars_count": 2, "reason": "pending_finalization", "status": "pending"},
-        **{
-            "next_retry_at_ms": 1709651820000,
-            "next_retry_at_utc": "2024-03-05T15:17:00Z",
-            "attempts": 0,
-        },
+        "missing_bars_count": 2,
+        "reason": "pending_finalization",
+        "status": "pending",
+        "next_retry_at_ms": 1709651820000,
+        "next_retry_at_utc": "2024-03-05T15:17:00Z",
+        "attempts": 0,
     }
 
 

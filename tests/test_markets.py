@@ -183,7 +183,8 @@ def test_an_override_must_cite_its_source():
 def test_a_user_s_calendar_file(tmp_path, run_cli):
     (tmp_path / "souk.toml").write_text(
         'timezone = "Asia/Riyadh"\nfirst = 2024-01-01\nlast = 2024-12-31\nweekdays = "Sun-Thu"\n'
-        'hours = "10:00-12:00,13:00-15:00"\n[days]\n2024-03-04 = "closed"\n2024-03-05 = "10:00-11:00"\n'
+        'hours = "10:00-12:00,13:00-15:00"\n[days]\n2024-03-04 = "closed"\n'
+        '2024-03-05 = "10:00-11:00"\n'
     )
     assert counts(empty("souk.toml", "2024-03-02", "2024-03-08")) == {
         "closed_session": 420,
@@ -198,7 +199,8 @@ def test_a_user_s_calendar_file(tmp_path, run_cli):
 
 def test_lifetimes_renames_and_calendars(tmp_path):
     (tmp_path / "universe.csv").write_text(
-        "Ticker;Listed;Delisted;Renamed To;Calendar\nOLD;;2024-03-05;NEW;\nIPO;07.03.2024;;;\nNA;;;;\n0700;;;;XHKG\n"
+        "Ticker;Listed;Delisted;Renamed To;Calendar\nOLD;;2024-03-05;NEW;\n"
+        "IPO;07.03.2024;;;\nNA;;;;\n0700;;;;XHKG\n"
     )
     frame = [bars(session(day), "OLD" if day <= DAY else "NEW") for day in WEEK] + [
         bars(session(), "OTHER")

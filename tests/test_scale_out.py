@@ -67,7 +67,8 @@ def test_inputs_and_the_store_on_s3(bucket, tmp_path, run_cli):
     assert totals(gapbatch.diagnose("s3://market/bars/*-05.parquet", calendar="XNYS")) == (390, 1)
     assert totals(gapbatch.diagnose("s3://market/bars/more.csv", calendar="XNYS")) == (390, 0)
     (tmp_path / "gapbatch.toml").write_text(
-        'store = "s3://market/store"\n[jobs.us]\nbars = "s3://market/bars"\ncalendar = "XNYS"\nstart = 2024-03-04\n'
+        'store = "s3://market/store"\n[jobs.us]\nbars = "s3://market/bars"\n'
+        'calendar = "XNYS"\nstart = 2024-03-04\n'
     )
     assert totals(run_cli("run", "--as-of", AS_OF, "--json").json) == (6240, 2738)
     bucket.put_object(Key="bars/late.csv", Body=bars(session(DAYS[1]), "QQQ").write_csv())

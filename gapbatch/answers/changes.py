@@ -6,23 +6,22 @@ import numpy as np
 import polars as pl
 
 from gapbatch import arrays, clock
-from gapbatch.schemas import INSTANT, SERIES
+from gapbatch.schemas import INSTANT, SERIES, Columns
 from gapbatch.spans import Array, between, distinct
 
 SERIES_DAY = [*SERIES, "session_date"]
-CHANGES = pl.Schema(
-    {
-        **dict.fromkeys(SERIES, pl.String),
-        "session_date": pl.Date,
-        "start": INSTANT,
-        "end": INSTANT,
-        "slot_count": pl.Int64,
-        "before": pl.String,
-        "after": pl.String,
-        "evidence_added": pl.List(pl.String),
-        "evidence_removed": pl.List(pl.String),
-    }
-)
+_COLUMNS: Columns = {
+    **dict.fromkeys(SERIES, pl.String),
+    "session_date": pl.Date,
+    "start": INSTANT,
+    "end": INSTANT,
+    "slot_count": pl.Int64,
+    "before": pl.String,
+    "after": pl.String,
+    "evidence_added": pl.List(pl.String),
+    "evidence_removed": pl.List(pl.String),
+}
+CHANGES = pl.Schema(_COLUMNS)
 # Seconds from three days before a session's date, which leaves room for any session.
 _SECOND_BITS = 20
 BATCH_ROWS = 120_000
@@ -48,7 +47,7 @@ def instrument_batches(*tables: pl.LazyFrame) -> list[pl.Expr]:
 
 
 def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-    """Compare diagnoses on the instrument-days in `days`. Where a side has none, the bar is present.
+    """Compare diagnoses on the instrument-days in `days`. No diagnosis means a present bar.
 
     Besides the columns of CHANGES, each run has `row`: its row in `after`, if it has one.
     """
@@ -90,24 +89,21 @@ def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) 
     size = pl.col("bar_size").replace_strict(sizes, default=None, return_dtype=pl.Int64)
     start, end = (pl.lit(pl.Series(key)) * clock.SECOND - shift for key in (lo, hi))
     both_absent = (pl.col("before") != "present") & (pl.col("after") != "present")
-    return (
-        units[lo >> _SECOND_BITS]
-        .with_columns(before=was.filter(differs), after=now.filter(differs))
-        .select(
-            *SERIES_DAY,
-            start.cast(INSTANT).alias("start"),
-            end.cast(INSTANT).alias("end"),
-            (-((start - end) // size)).alias("slot_count"),
-            "before",
-            "after",
-            evidence_added=pl.when(both_absent)
-            .then(new_ids.list.set_difference(old_ids))
-            .otherwise(pl.lit(["input:bars"])),
-            evidence_removed=pl.when(both_absent)
-            .then(old_ids.list.set_difference(new_ids))
-            .otherwise(no_ids),
-            row=new["row"].gather(new_row.filter(differs)),
-        )
+    changed: pl.DataFrame = units[lo >> _SECOND_BITS]
+    return changed.with_columns(before=was.filter(differs), after=now.filter(differs)).select(
+        *SERIES_DAY,
+        start.cast(INSTANT).alias("start"),
+        end.cast(INSTANT).alias("end"),
+        (-((start - end) // size)).alias("slot_count"),
+        "before",
+        "after",
+        evidence_added=pl.when(both_absent)
+        .then(new_ids.list.set_difference(old_ids))
+        .otherwise(pl.lit(["input:bars"])),
+        evidence_removed=pl.when(both_absent)
+        .then(old_ids.list.set_difference(new_ids))
+        .otherwise(no_ids),
+        row=new["row"].gather(new_row.filter(differs)),
     )
 
 

@@ -15,10 +15,11 @@ from gapbatch.calendars.model import Calendar
 from gapbatch.errors import InputError
 from gapbatch.files import stamps
 from gapbatch.files.cells import Place
+from gapbatch.json_rows import as_json_rows
 from gapbatch.ladder import LADDER
 from gapbatch.schemas import SERIES
 from gapbatch.states import LAYERS, REPAIRS, UNKNOWN
-from gapbatch.summary import SUPPLIED_BY, as_json_rows
+from gapbatch.summary import SUPPLIED_BY
 
 _SHOWN_FILES = 3
 
@@ -37,7 +38,8 @@ class Explanation:
     repair: str
     hint: str | None
     warnings: list[str]
-    # Each step of the ladder: its layer, the states it looks at, and passed, decides or not reached.
+    # Each step of the ladder: its layer, the states it looks at, and passed, decides or not
+    # reached.
     rungs: list[dict[str, Any]]
     evidence: list[dict[str, Any]]
     would_settle: list[str]
@@ -148,7 +150,8 @@ def _no_slot(
     return InputError(
         f"{name} has no slot at {clock.wall_text(moment, calendar.timezone)} {calendar.timezone}: "
         "nights, weekends, breaks and times outside the window have none.",
-        f"give a time within a session from {days['session_date'].min()!s} to {days['session_date'].max()!s}.",
+        f"give a time within a session from {days['session_date'].min()!s} to "
+        f"{days['session_date'].max()!s}.",
     )
 
 
@@ -218,7 +221,7 @@ def _would_settle(slot: Mapping[str, Any]) -> list[str]:
         return [f"bar: {SUPPLIED_BY['bar']}"]
     if slot["hint"] == "before_first_bar":
         return ["session: --universe or --instrument, to say when the instrument was listed"]
-    needed = []
+    needed: list[str] = []
     for layer in LAYERS:
         outage = layer.name in ("heartbeat", "sequence", "activity") and (
             slot["heartbeat_status"] == "lost" or slot["sequence_status"] == "gap"

@@ -105,8 +105,8 @@ def mask(
                     )
                 )
     codes = np.concatenate(found)
-    reason = pl.Series("mask_reason", [*REASONS, NOT_CHECKED, None]).gather(codes)
-    masked = _with_columns(rows, pl.Series("trusted", codes < 0), reason)
+    why = pl.Series("mask_reason", [*REASONS, NOT_CHECKED, None]).gather(codes)
+    masked = _with_columns(rows, pl.Series("trusted", codes < 0), why)
     return masked.lazy() if isinstance(frame, pl.LazyFrame) else masked
 
 
@@ -134,16 +134,20 @@ class _Periods:
         padding: int,
         by_feed: bool,
     ) -> None:
-        self._conventions, self._calendars = record["conventions"], calendars
+        self._conventions, self._calendars = record["conventions"] or record["settings"], calendars
         names = [
             folded(pl.col("instrument")).alias("key"),
             pl.col("feed") if by_feed else pl.lit("").alias("feed"),
         ]
         days = pl.col("session_date").to_physical()
         self._series = (
-            tables("coverage").group_by("instrument", "feed").agg(pl.col("calendar_version", "bar_size").last(), first=days.min(), last=days.max())
-            .with_columns(names).with_columns(number=pl.struct("key", "feed").rank("dense").cast(pl.Int64)).collect()
-        )  # fmt: skip
+            tables("coverage")
+            .group_by("instrument", "feed")
+            .agg(pl.col("calendar_version", "bar_size").last(), first=days.min(), last=days.max())
+            .with_columns(names)
+            .with_columns(number=pl.struct("key", "feed").rank("dense").cast(pl.Int64))
+            .collect()
+        )
         parts = [
             tables(table)
             .filter(pl.col(column).is_in(wanted))
@@ -206,10 +210,8 @@ class _Periods:
                 ).stamp
             keys = _keys(numbers[member[rows]], instants)
             period = np.searchsorted(self._lo, keys, "right") - 1
-            start, end = (
-                day_start(calendar, group["first"].min()),
-                day_start(calendar, group["last"].max() + 1),
-            )  # type: ignore[arg-type,operator]
+            start = day_start(calendar, group["first"].to_numpy().min())
+            end = day_start(calendar, group["last"].to_numpy().max() + 1)
             unmasked = np.where((instants >= start) & (instants < end), -1, len(REASONS))
             found[rows] = np.where(keys < self._hi[period], self._reason[period], unmasked)
         return found

@@ -4,9 +4,9 @@ from collections import Counter
 
 import polars as pl
 
+from gapbatch.json_rows import as_json_rows
 from gapbatch.pipeline.tally import LARGEST_GAPS, Tally
 from gapbatch.states import LAYERS, LEDGER_CLASSES
-from gapbatch.summary import as_json_rows
 
 
 def _by(rows: pl.LazyFrame, name: str, amount: pl.Expr) -> Counter[str]:

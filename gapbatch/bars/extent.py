@@ -46,7 +46,7 @@ def loads(
         taken = days[position : position + most_days]
         fitting = np.searchsorted(np.cumsum([by_day[day] for day in taken]), _RUNS_PER_LOAD)
         together = np.searchsorted(np.abs(np.array(taken) - taken[0]), _ISOLATION_DAYS)
-        taken = taken[: max(1, min(fitting, together))]
+        taken = taken[: max(1, min(int(fitting), int(together)))]
         runs = scan.load(
             calendar, max(start, min(taken) * DAY), min(end, (max(taken) + 1) * DAY), renumber
         )

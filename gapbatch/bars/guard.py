@@ -20,7 +20,8 @@ from gapbatch.spans import Array, distinct
 
 _CLEAR_FIT = 0.9
 _CLEAR_LEAD = 0.2
-# A zone that is a few hours out leaves at least this share of an overnight market's bars in its pause.
+# A zone that is a few hours out leaves at least this share of an overnight market's bars in its
+# pause.
 _DISPLACED = 0.02
 _SAMPLED_SERIES = 4
 _POOLED_FILES = 40
@@ -207,7 +208,7 @@ def _fit(sample: _Sample, used: Way, way: Way) -> Fit:
 
 
 def _is_clearly_better(theirs: Fit, ours: Fit, far_fetched: bool) -> bool:
-    """A zone that is neither the venue's nor UTC is far-fetched: one of so many may fit by chance."""
+    """Zones other than the venue's and UTC are far-fetched: one of many may fit by chance."""
     enough, gain = theirs.sessions >= _ENOUGH_SESSIONS, theirs.fill - ours.fill
     tidy = theirs.outside <= theirs.sessions
     if far_fetched and not (theirs.fill > 0.5 if enough else tidy and theirs.fill > _CLEAR_FIT):

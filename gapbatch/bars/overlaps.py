@@ -12,13 +12,19 @@ _SECOND_BITS = 40
 
 
 def row_keys(series: Array, stamp: Array) -> Array:
-    """Seconds keep the key within 64 bits. A neighbour that the rounding catches is ignored later."""
+    """Seconds keep the key within 64 bits.
+
+    A neighbour that the rounding catches is ignored later.
+    """
     keys: Array = (series.astype(np.int64) << _SECOND_BITS) + stamp // SECOND
     return keys
 
 
 class Overlaps:
-    """Spans of `row_keys` for each block. `renumber` gives the number used for each scanned series."""
+    """Spans of `row_keys` for each block.
+
+    `renumber` gives the number used for each scanned series.
+    """
 
     def __init__(self, renumber: Array, size: int) -> None:
         self.renumber = renumber

@@ -56,7 +56,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a block came from: its input, its piece of that, and its place among the piece's blocks."""
+    """Where a block came from: its input, its piece, and its place among the piece's blocks."""
 
     source: Input
     file: str

@@ -31,9 +31,9 @@ def infer_size(spacings: Spacings) -> int | None:
     # Clipped slots and lunch breaks leave odd gaps in dense data; thin data has only multiples.
     usual = commonest(short)
     odd_gaps_expected = usual >= 30 * MINUTE and short[usual] * 2 >= total
-    if usual % SECOND == 0 and share_of_multiples(usual) >= (0.6 if odd_gaps_expected else 0.9):
-        if short[usual] > 2 or usual in _USUAL_SIZES:
-            return usual
+    fits = share_of_multiples(usual) >= (0.6 if odd_gaps_expected else 0.9)
+    if fits and usual % SECOND == 0 and (short[usual] > 2 or usual in _USUAL_SIZES):
+        return usual
     return next((size for size in _USUAL_SIZES if share_of_multiples(size) >= 0.9), None)
 
 

@@ -106,9 +106,8 @@ def accept(
     as_of: AsOf = None,
 ) -> None:
     """Accept that these bars will stay missing."""
-    print(
-        f"Accepted {plural(gapbatch.open_store(store or config).accept(gap_ids, note, as_of=as_of), 'row')}."
-    )
+    rows = gapbatch.open_store(store or config).accept(gap_ids, note, as_of=as_of)
+    print(f"Accepted {plural(rows, 'row')}.")
 
 
 @app.command()
@@ -116,6 +115,5 @@ def retry(
     gap_ids: GapIds, config: ConfigFile = DEFAULT, store: StoreOption = None, as_of: AsOf = None
 ) -> None:
     """Grant one more attempt, due at once."""
-    print(
-        f"Granted one more attempt to {plural(gapbatch.open_store(store or config).retry(gap_ids, as_of=as_of), 'row')}."
-    )
+    rows = gapbatch.open_store(store or config).retry(gap_ids, as_of=as_of)
+    print(f"Granted one more attempt to {plural(rows, 'row')}.")

@@ -23,7 +23,7 @@ def print_frame(
     frame: Any, as_json: bool = False, if_empty: str = "None.", columns: Sequence[str] = ()
 ) -> None:
     """JSON holds everything. The table holds the given columns, and the first rows."""
-    from gapbatch.summary import as_json_rows, json_ready
+    from gapbatch.json_rows import as_json_rows, json_ready
 
     if as_json:
         print(json_ready(frame).write_json())
@@ -48,7 +48,8 @@ def progress_bar() -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    started, shown = time.monotonic(), []
+    started = time.monotonic()
+    shown: list[tuple[Any, Any]] = []
     with ExitStack() as stack:
 
         def report(stage: str, done: int, total: int) -> None:

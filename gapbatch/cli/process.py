@@ -26,7 +26,7 @@ def own_process() -> Iterator[None]:
 
 
 def _leave(status: list[int]) -> None:
-    """Skip the interpreter's teardown, which takes a tenth of a second to free what is about to go."""
+    """Skip the interpreter's teardown, which spends a tenth of a second on freeing memory."""
     if status:
         sys.stdout.flush()
         sys.stderr.flush()

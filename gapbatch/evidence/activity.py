@@ -104,7 +104,7 @@ class _Coverage(NamedTuple):
 
 
 def _coverage(rows: ActivityRows, grid: Grid) -> _Coverage:
-    """In each day, from the source's first row to its last, for the instruments that it has then."""
+    """In each day, from the source's first row to its last, for the instruments it has then."""
     days = schedule(grid.layout.calendar, grid.first_day - 1, grid.first_day + grid.day_count)
     first, last, has = _extents(rows, days.bounds)
     bounds = days.bounds
@@ -132,7 +132,7 @@ def outermost(runs: Runs, bounds: Array) -> Runs:
     least = np.full((2, len(bounds)), NEVER)
     for values, lowest in zip(extremes, least, strict=True):
         np.minimum.at(lowest, day, values)
-    return runs.take(np.flatnonzero((extremes == least[:, day]).any(axis=0)))
+    return runs.take(np.flatnonzero((np.array(extremes) == least[:, day]).any(axis=0)))
 
 
 def _extents(rows: ActivityRows, bounds: Array) -> tuple[Array, Array, Array]:

@@ -14,7 +14,10 @@ from gapbatch.files.locate import Input
 
 
 class Digest(NamedTuple):
-    """One file boiled down. If `withheld`, it holds later rows, so a later run must read it again."""
+    """One file boiled down.
+
+    If `withheld`, it holds later rows, so a later run must read it again.
+    """
 
     rows: pl.DataFrame
     withheld: bool = False

@@ -73,7 +73,7 @@ def heartbeat_evidence(stretches: pl.DataFrame, context: Context) -> pl.DataFram
 def _log_evidence(log: pl.DataFrame, context: Context) -> pl.DataFrame:
     first, last = log["first"].to_numpy(), log["last"].to_numpy()
     silences = Spans(np.append(clock.ALWAYS, last), np.append(first, context.as_of))
-    lost, silence, _ = intersect(silences, _beats_due(Spans(first, last), context))
+    lost, _silence, _ = intersect(silences, _beats_due(Spans(first, last), context))
     is_lost = lost.lengths > clock.micros(context.settings.heartbeat_timeout)
     # A wait for the first beat, or after the last, that stays within the timeout is healthy.
     healthy = union(Spans(np.append(first, lost.lo[~is_lost]), np.append(last, lost.hi[~is_lost])))

@@ -164,9 +164,14 @@ def _session_evidence(runs: pl.DataFrame) -> pl.DataFrame:
     mended = repaired_at < clock.NEVER
     gaps = rows("gap", "gap", heard[after - 1], first[after], after)
     repairs = rows(
-        "continuous", "retransmitted", heard[after - 1][mended], first[after][mended], after[mended],
-        supersedes=row_id_of("gap"), available_at=pl.Series(repaired_at[mended]),
-    )  # fmt: skip
+        "continuous",
+        "retransmitted",
+        heard[after - 1][mended],
+        first[after][mended],
+        after[mended],
+        supersedes=row_id_of("gap"),
+        available_at=pl.Series(repaired_at[mended]),
+    )
     spans = rows(
         "continuous", "continuous", first[starts], heard[np.append(starts[1:], len(lo)) - 1], starts
     )

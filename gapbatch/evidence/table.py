@@ -73,7 +73,7 @@ def knowable(tables: Iterable[pl.DataFrame], as_of: int) -> pl.DataFrame:
     # Rows are chosen and ordered by their numbers, so that the wide table is copied only once.
     keys = rows.select("evidence_id", "start", "supersedes", "file", row=pl.int_range(pl.len()))
     keys = keys.filter(
-        rows.select((KNOWN_AT <= pl.lit(as_of).cast(INSTANT)).fill_null(True)).to_series()
+        rows.select(KNOWN_AT.le(pl.lit(as_of).cast(INSTANT)).fill_null(True)).to_series()
     )
     if keys["evidence_id"].n_unique() < keys.height:
         _require_copies(rows[keys.filter(pl.col("evidence_id").is_duplicated())["row"]])

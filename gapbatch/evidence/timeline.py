@@ -115,7 +115,7 @@ def _keyed(slots: Spans, lane: Array, lanes: _Lanes) -> Spans:
 def _marks(
     claims: Claims, lane: Array, touched: Spans, lanes: _Lanes, grid: Grid
 ) -> tuple[Spans, Array, Array]:
-    """Spans of slots that a source's rows cover or touch: the spans, a claim of each, their flag."""
+    """The spans of slots that a source's rows cover or touch, each with a claim and a flag."""
     status, is_halt = claims.status, claims.layer == LAYER_INDEX["halt"]
     helps_blanket = (status == BLANKET) | (is_halt & (status == EXCEPTION))
     needs_whole = np.array([layer.exception_needs_whole_slot for layer in LAYERS])[claims.layer]
@@ -126,10 +126,10 @@ def _marks(
         verdicts.COVERS_CONFLICT: status == CONFLICT,
     }
     parts = []
-    for flag, counts in covering.items():
+    for covers, counts in covering.items():
         times, claim = _adjoined(claims, lane, np.flatnonzero(counts), grid.day_bounds[lanes.day])
         parts.append(
-            (*_keyed(grid.inside(times), lane[claim], lanes), claim, np.full(len(claim), flag))
+            (*_keyed(grid.inside(times), lane[claim], lanes), claim, np.full(len(claim), covers))
         )
     claim = np.flatnonzero(status != BLANKET)
     flags = np.where(status[claim] >= DOUBT, verdicts.TOUCHES_DOUBT, verdicts.TOUCHES_EXCEPTION)

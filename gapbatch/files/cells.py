@@ -104,7 +104,10 @@ def clean_name(name: object) -> str:
 
 
 def names(column: Column) -> tuple[Array, list[str]]:
-    """A code for each cell, and the name for each code. A blank's name is empty. Names may repeat."""
+    """A code for each cell, and the name for each code.
+
+    A blank's name is empty. Names may repeat.
+    """
     if (
         isinstance(column, pl.Series)
         or column.null_count
@@ -116,7 +119,8 @@ def names(column: Column) -> tuple[Array, list[str]]:
     # Each row group has its own dictionary. Merging them pays only where they are many.
     if sum(len(chunk.dictionary) for chunk in whole.chunks) * 20 > len(whole):
         whole = whole.unify_dictionaries()
-    codes, listed = np.empty(len(whole), np.int32), []
+    codes = np.empty(len(whole), np.int32)
+    listed: list[Any] = []
     row, offset, previous = 0, 0, None
     for chunk in whole.chunks:
         if previous is None or not chunk.dictionary.equals(previous):

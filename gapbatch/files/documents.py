@@ -40,12 +40,12 @@ def json_document(text: bytes, file: str, vocabulary: Vocabulary) -> pl.DataFram
     if vocabulary.role_count(list(columns)) > 1:
         return pl.DataFrame(columns, strict=False)
     meta = document.get("Meta Data", document)
-    named = {"symbol": meta[key] for key in _SYMBOL_KEYS if isinstance(meta.get(key), str)}
+    symbol = next((meta[key] for key in _SYMBOL_KEYS if isinstance(meta.get(key), str)), None)
     for body in document.values():
         frame = _body(body, vocabulary)
         if frame is not None:
-            absent = {} if {"symbol", "S", "T"} & set(frame.columns) else named
-            return frame.with_columns(**{name: pl.lit(value) for name, value in absent.items()})
+            named = symbol is None or {"symbol", "S", "T"} & set(frame.columns)
+            return frame if named else frame.with_columns(symbol=pl.lit(symbol))
     if vocabulary.role_count(list(document)) and not columns.keys() & {"results", "bars"}:
         return _records([document], vocabulary)
     raise InputError(

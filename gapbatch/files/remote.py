@@ -115,6 +115,9 @@ class RangeReader(io.RawIOBase):
 
 
 def polars_options() -> dict[str, str]:
-    """With a region, polars does not ask the network for one. It reads the other variables itself."""
+    """With a region, polars does not ask the network for one.
+
+    It reads the other variables itself.
+    """
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
     return {"aws_region": region}

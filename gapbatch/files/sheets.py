@@ -80,7 +80,10 @@ class Sheet:
         return parsed
 
     def instants(self, role: str, zone: str, column: pl.Series | None = None) -> pl.Series:
-        """Times in UTC; those without a zone are read in `zone`. `column` stands in for the cells."""
+        """Times in UTC; those without a zone are read in `zone`.
+
+        `column` stands in for the cells.
+        """
         header = self.headers.get(role, role)
         values = stamps.to_utc(self.stamps(role, column), zone, header, self.place)
         return _with_nulls(role, values, values).cast(INSTANT)

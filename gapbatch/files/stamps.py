@@ -256,7 +256,7 @@ def _second_pass(
     inner[hours.lo] = False
     newest_first = (steps < 0).sum() > (steps > 0).sum() + len(hours.lo)
     turns = np.cumsum(inner & (steps >= 0 if newest_first else steps <= 0))
-    passes = turns - np.repeat(turns[hours.lo], hours.lengths)
+    passes: Array = turns - np.repeat(turns[hours.lo], hours.lengths)
     unsettled = passes[hours.hi - 1] != 1
     if unsettled.any():
         row = int(order[hours.lo[unsettled.argmax()]])

@@ -108,7 +108,7 @@ def dbn_as_csv(blocks: Iterator[bytes], file: str) -> Iterator[bytes]:
         ) from None
     text = io.BytesIO()
     transcoder = dbn.Transcoder(
-        text, dbn.Encoding.CSV, dbn.Compression.NONE, pretty_px=True, pretty_ts=False
+        text, dbn.Encoding("csv"), dbn.Compression("none"), pretty_px=True, pretty_ts=False
     )
     try:
         for block in blocks:

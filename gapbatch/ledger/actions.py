@@ -1,4 +1,7 @@
-"""What people and fetchers do to ledger rows. Each changes only history; the rules derive the rest."""
+"""What people and fetchers do to ledger rows.
+
+Each changes only history; the rules derive the rest.
+"""
 
 from collections.abc import Collection
 

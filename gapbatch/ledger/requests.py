@@ -9,21 +9,20 @@ from gapbatch import clock
 from gapbatch.clock import MILLISECOND
 from gapbatch.config import Job
 from gapbatch.ledger.rules import Rules, due_ms, is_leased
-from gapbatch.schemas import INSTANT, SERIES
+from gapbatch.schemas import INSTANT, SERIES, Columns
 from gapbatch.spans import Array, Spans, between, equal_groups, expand, running_total
 
-REQUESTS = pl.Schema(
-    {
-        "job": pl.String,
-        **dict.fromkeys(SERIES, pl.String),
-        "start": INSTANT,
-        "end": INSTANT,
-        "missing_bars": pl.Int64,
-        "proven": pl.Boolean,
-        "attempt": pl.Int64,
-        "gap_ids": pl.List(pl.String),
-    }
-)
+_COLUMNS: Columns = {
+    "job": pl.String,
+    **dict.fromkeys(SERIES, pl.String),
+    "start": INSTANT,
+    "end": INSTANT,
+    "missing_bars": pl.Int64,
+    "proven": pl.Boolean,
+    "attempt": pl.Int64,
+    "gap_ids": pl.List(pl.String),
+}
+REQUESTS = pl.Schema(_COLUMNS)
 # Far enough apart that no request can join two series.
 _SERIES_STRIDE = 1 << 40
 
@@ -93,7 +92,10 @@ class _Ruler:
 
 
 def plan_requests(eligible: pl.LazyFrame, grid: pl.DataFrame, job: Job) -> pl.DataFrame:
-    """The most important requests for rows of one job and calendar. Only an overlong row is split."""
+    """The most important requests for rows of one job and calendar.
+
+    Only an overlong row is split.
+    """
     names = pl.col("job", *SERIES).cast(pl.Categorical)
     numbers = ("gap_start_open_time_ms", "missing_bars_count", "attempts")
     rows = eligible.select(
@@ -136,7 +138,10 @@ def plan_requests(eligible: pl.LazyFrame, grid: pl.DataFrame, job: Job) -> pl.Da
 
 
 def _packed(slots: Spans, most: int) -> Spans:
-    """Ranges of spans. Taking as much as fits, from the left, needs the fewest; all series advance together."""
+    """Ranges of spans.
+
+    Taking as much as fits, from the left, needs the fewest; all series advance together.
+    """
     following = np.append(np.searchsorted(slots.hi, slots.lo + most, "right"), len(slots.lo))
     opens = np.zeros(len(following), bool)
     opens[-1] = True

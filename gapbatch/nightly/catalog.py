@@ -67,7 +67,10 @@ class Catalog:
         return [self._inputs[key] for key in self._changed]
 
     def note(self, scan: Scan, finished: int) -> None:
-        """Take in the changed files. One with rows that are not `finished` is read again next time."""
+        """Take in the changed files.
+
+        One with rows that are not `finished` is read again next time.
+        """
         # A daily bar's stamp may lie in the day before or after its session.
         reach = DAY if scan.size == DAY else 0
         for key in self._changed:
@@ -96,7 +99,7 @@ class Catalog:
         return any(known.version is None for known in self._now.values())
 
     def deleted(self, times: Spans, days: Array) -> pl.DataFrame:
-        """The days, each with its times, that lost a file, and whose: an instrument's key, or null for any."""
+        """Which of these days lost a file, and whose: an instrument's key, or null for any."""
         gone = [known for known in self._now.values() if known.version is None]
         file, day = _overlaps(gone, times)
         keys = pl.Series(

@@ -28,22 +28,6 @@ from gapbatch.store.manifests import Snapshot, Transaction
 Jobs = Mapping[str, Job]
 
 
-def _stated(
-    snapshot: Snapshot,
-    name: str,
-    job: Job,
-    now: int,
-    keep: pl.Expr,
-    entries: list[Entry] | None = None,
-) -> pl.LazyFrame:
-    stored = index.scan(
-        snapshot, snapshot.jobs[name]["ledger"] if entries is None else entries, LEDGER, "part"
-    )
-    now_ms = now // clock.MILLISECOND
-    rows = with_state(stored.filter(keep), rules_of(job), now_ms)
-    return rows.with_columns(job=pl.lit(name))
-
-
 def job_rows(
     snapshot: Snapshot,
     name: str,
@@ -51,10 +35,14 @@ def job_rows(
     now: int,
     keep: pl.Expr,
     entries: list[Entry] | None = None,
-) -> pl.DataFrame:
+) -> pl.LazyFrame:
     """A job's rows as they stand at `now`, with what blocks each one's recovery."""
-    rows = _stated(snapshot, name, job, now, keep, entries)
-    return rows.with_columns(blocked_by=blocked_by(job, now // clock.MILLISECOND)).collect()
+    entries = snapshot.jobs[name]["ledger"] if entries is None else entries
+    now_ms = now // clock.MILLISECOND
+    rows = with_state(
+        index.scan(snapshot, entries, LEDGER, "part").filter(keep), rules_of(job), now_ms
+    )
+    return rows.with_columns(job=pl.lit(name), blocked_by=blocked_by(job, now_ms))
 
 
 def _may_be_due(snapshot: Snapshot, name: str, job: Job, entries: list[Entry]) -> list[Entry]:
@@ -67,7 +55,7 @@ def due_requests(snapshot: Snapshot, jobs: Jobs, now: int) -> pl.DataFrame:
     """Each job's most important requests, as many as its policy allows in one run."""
     found = [REQUESTS.to_frame()]
     for name, job in jobs.items():
-        rows = _stated(
+        rows = job_rows(
             snapshot,
             name,
             job,
@@ -140,7 +128,7 @@ def claim(transaction: Transaction, jobs: Jobs, now: int, requests: pl.DataFrame
             _may_be_due(base, name, jobs[name], _near(base, name, ours)),
         )
         for (name,), ours in requests.group_by("job")
-    )
+    ).collect()
     eligible = rows.filter(pl.col("blocked_by").is_null())["gap_id"].implode()
     granted = requests.filter(pl.col("gap_ids").list.eval(pl.element().is_in(eligible)).list.all())
     now_ms = now // clock.MILLISECOND
@@ -170,7 +158,7 @@ def descendants(
             snapshot, name, job, now, chosen, None if near is None else _near(snapshot, name, near)
         )
         for name, job in jobs.items()
-    )
+    ).collect()
     for unknown in sorted(set(gap_ids) - set(rows["gap_id"]) - set(rows["ancestors"].explode())):
         raise InputError(
             f"The ledger has no gap {unknown!r}.", "copy an id from `gapbatch gaps list`."

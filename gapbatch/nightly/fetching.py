@@ -70,7 +70,8 @@ def make_fetcher(fetch: Fetch | None, folder: Path, timeout: timedelta) -> Fetch
             "No fetcher is set."
             if not fetch
             else f"fetch: found {fetch!r}; a command never goes through a shell.",
-            'write fetch = ["python", "fetch.py", "{instrument}", "{start}", "{end}"], or "module:function".',
+            'write fetch = ["python", "fetch.py", "{instrument}", "{start}", "{end}"], '
+            'or "module:function".',
         )
     if not shutil.which(fetch[0] if Path(fetch[0]).name == fetch[0] else folder / fetch[0]):
         raise InputError(

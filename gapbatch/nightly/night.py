@@ -9,142 +9,116 @@ import numpy as np
 import polars as pl
 
 from gapbatch import clock, gate, summary
-from gapbatch.config import Job
-from gapbatch.errors import InputError
 from gapbatch.evidence.claims import Claims, make_claims
 from gapbatch.evidence.gather import evidence_table
 from gapbatch.ledger.reconcile import no_longer_expected
 from gapbatch.ledger.requests import rules_of
-from gapbatch.loading import Loader
-from gapbatch.nightly import alarms, staleness
+from gapbatch.loading import Loader, unmatched_sources
+from gapbatch.nightly import staleness
+from gapbatch.nightly.alarms import Alarms
 from gapbatch.nightly.catalog import Catalog
 from gapbatch.nightly.ledger import Ledger
+from gapbatch.nightly.memory import Memory
 from gapbatch.nightly.remembered import Resumptions, evidence_digests
 from gapbatch.nightly.sessions import VERSIONED, Deleted, Sessions
 from gapbatch.partitions import DayRange
 from gapbatch.plan import Plan
 from gapbatch.planning import NAMES, check_window_early, make_plans
+from gapbatch.record import make_record
 from gapbatch.runner import run_days
 from gapbatch.sanity import require_sensible_reading
 from gapbatch.schemas import ANOMALIES
 from gapbatch.spans import Array, Spans, intersect, true_spans, union
 from gapbatch.store import parts
-from gapbatch.store.manifests import Transaction
 from gapbatch.strays import stray_anomalies
 from gapbatch.survey import ACTIVITY_SOURCES, Survey
 
 
 class Night:
-    """`rescan` forgets what is known of the files; `rebuild` forgets all but the ledger."""
-
-    def __init__(
-        self,
-        transaction: Transaction,
-        name: str,
-        job: Job,
-        survey: Survey,
-        folder: Path,
-        rescan: bool,
-        rebuild: bool,
-    ) -> None:
-        self._transaction, self._name, self._job, self._survey, self._folder = (
-            transaction,
-            name,
-            job,
-            survey,
-            folder,
-        )
-        self._before = {} if rebuild else transaction.base.state(name)
-        if self._before:
-            staleness.require_same_conventions(name, job, self._before)
-        # What can be trusted not to have changed.
-        self._known = {} if rescan else self._before
-        self._reread = self._known.get("reading") != staleness.reading_digest(job)
+    def __init__(self, memory: Memory, survey: Survey, folder: Path) -> None:
+        self._memory, self._survey, self._folder = memory, survey, folder
+        known, job = memory.of_files.get("files", {}), memory.job
         self._files = {
-            purpose: Catalog(
-                self._known.get("files", {}).get(purpose, {}), survey.inputs[purpose], folder
-            )
+            purpose: Catalog(known.get(purpose, {}), survey.inputs[purpose], folder)
             for purpose in ("bars", *ACTIVITY_SOURCES)
             if getattr(job, purpose) or purpose == "bars"
         }
-        self._ledger = Ledger(transaction, name, rules_of(job), survey.as_of // clock.MILLISECOND)
-        tables = {table: list(self._before.get("tables", {}).get(table, [])) for table in VERSIONED}
-        self._sessions = Sessions(transaction, tables, self._ledger)
-        self._alarms = alarms.Alarms(self._earlier("incidents"), self._earlier("totals"))
-        self._digests: dict[str, dict[str, int]] = dict(self._before.get("days", {}))
-
-    def _earlier(self, table: str) -> pl.DataFrame | None:
-        key = self._before.get("whole", {}).get(table)
-        return self._transaction.base.frame(key) if key else None
+        now_ms = survey.as_of // clock.MILLISECOND
+        self._ledger = Ledger(memory.transaction, memory.name, rules_of(job), now_ms)
+        tables = {name: list(memory.state.get("tables", {}).get(name, [])) for name in VERSIONED}
+        self._sessions = Sessions(memory.transaction, tables, self._ledger)
+        self._alarms = Alarms(memory.table("incidents"), memory.table("totals"))
+        self._digests: dict[str, dict[str, int]] = dict(memory.state.get("days", {}))
+        ended = memory.table("resumptions") if memory.of_files else None
+        self._resumptions = Resumptions(survey, self._files["bars"], ended)
 
     def run(self) -> dict[str, Any]:
         """Prepare the commit. Returns the summary of what is new."""
-        survey, sessions = self._survey, self._sessions
+        survey, memory, sessions = self._survey, self._memory, self._sessions
         check_window_early(survey)
-        stored = {
-            flag: known | {"files": {}} if self._reread else known
-            for flag, known in self._known.get("evidence", {}).items()
-        }
-        rows, evidence_files = evidence_digests(survey, self._transaction, stored, self._folder)
+        rows, evidence_files = evidence_digests(survey, memory, self._folder)
         gate.require_possible(survey.settings, rows.get("evidence"))
         evidence = evidence_table(rows, survey.context)
         self._scan_changed_files()
-        earlier_roster = self._earlier("roster")
-        plans, roster = make_plans(survey, earlier_roster)
-        self._require_own_series(roster)
-        resumptions = Resumptions(
-            survey, self._files["bars"], self._earlier("resumptions") if self._known else None
-        )
-
-        def claims_of(plan: Plan) -> Claims:
-            return make_claims(
-                evidence, plan.series, plan.layout.calendar, partial(resumptions.next_bars, plan)
-            )
-
-        loaders = []
-        for plan in plans:
-            if plan.window.first_day <= plan.window.last_day:
-                claims = claims_of(plan)
-                stale = self._stale_days(plan, claims, evidence)
-                loaders.append(self._rerun(plan, claims, evidence, stale))
-                if not survey.universe and earlier_roster is not None:
-                    self._backfill(loaders[-1], earlier_roster, ~stale)
+        plans, roster = make_plans(survey, memory.table("roster"))
+        memory.require_own_series(roster, survey.bars.size, survey.calendar.scope)
+        loaders = [
+            self._diagnose(plan, evidence)
+            for plan in plans
+            if plan.window.first_day <= plan.window.last_day
+        ]
         require_sensible_reading(survey, sessions.new)
-        self._tidy_ledger(plans)
-
+        self._tidy(plans)
         whole = {
             "roster": roster,
-            "resumptions": resumptions.stored(),
+            "resumptions": self._resumptions.stored(),
             "strays": self._strays(loaders),
-        }
-        whole |= {
             "evidence": self._with_earlier_rows(evidence),
             "incidents": self._alarms.current(),
             "totals": self._alarms.totals,
         }
-        unmatched = (
-            set.intersection(*(loader.unmatched_sources() for loader in loaders))
-            if loaders
-            else set()
-        )
         news = summary.summarise(
-            survey, plans, sessions.new, self._alarms.new(), evidence, unmatched
+            survey, plans, sessions.new, self._alarms.new(), evidence, unmatched_sources(loaders)
         )
         news["notes"] += self._notes()
+        news["failed"] = gate.failures(survey.settings, news)
         news |= {
-            "job": self._name,
-            "run": self._transaction.base.number + 1,
+            "job": memory.name,
+            "run": memory.transaction.base.number + 1,
             "versioned_sessions": sessions.versioned_days,
         }
-        news["failed"] = gate.failures(survey.settings, news)
-        self._stage(plans, whole, evidence_files, news)
+        state = {
+            "bar_size": survey.bars.size,
+            "scope": survey.calendar.scope,
+            "files": {purpose: catalog.stored() for purpose, catalog in self._files.items()},
+            "evidence": evidence_files,
+            "days": self._digests,
+            "tables": sessions.tables,
+            "record": make_record(survey, plans, news),
+        }
+        times = {"as_of": survey.as_of, "latest_at": survey.latest_at}
+        memory.stage(
+            state,
+            whole,
+            times | {"rules": repr(rules_of(memory.job)), "ledger": self._ledger.entries},
+        )
         return news
+
+    def _diagnose(self, plan: Plan, evidence: pl.DataFrame) -> Loader:
+        next_bars = partial(self._resumptions.next_bars, plan)
+        claims = make_claims(evidence, plan.series, plan.layout.calendar, next_bars)
+        stale = self._stale_days(plan, claims, evidence)
+        loader = self._rerun(plan, claims, evidence, stale)
+        known = self._memory.table("roster")
+        if known is not None and not self._survey.universe:
+            self._backfill(loader, known, ~stale)
+        return loader
 
     def _scan_changed_files(self) -> None:
         survey, finished = self._survey, self._survey.as_of
         for purpose, catalog in self._files.items():
             if purpose == "bars":
-                survey.scan_bars(catalog.changed, self._before.get("bar_size"))
+                survey.scan_bars(catalog.changed, self._memory.state.get("bar_size"))
             else:
                 survey.scan_activity(purpose, catalog.changed)
             scan = survey.activity.get(purpose, survey.bars)
@@ -162,7 +136,7 @@ class Night:
                 strict=True,
             )
         )
-        known = {} if self._reread else self._digests.get(calendar.name, {})
+        known = {} if self._memory.must_reread else self._digests.get(calendar.name, {})
         stale = np.array([known.get(day) != digest for day, digest in digests.items()])
         self._digests[calendar.name] = self._digests.get(calendar.name, {}) | digests
         for purpose, catalog in self._files.items():
@@ -202,7 +176,7 @@ class Night:
             ):
                 self._sessions.add(newcomers.plan, *days, outcome, is_news=False)
 
-    def _tidy_ledger(self, plans: Collection[Plan]) -> None:
+    def _tidy(self, plans: Collection[Plan]) -> None:
         calendars = {plan.layout.calendar.name for plan in plans}
         for part in [part for part in self._ledger.entries if part["calendar"] not in calendars]:
             self._ledger.update(part, no_longer_expected)
@@ -211,9 +185,7 @@ class Night:
                 part for part in entries if part["calendar"] in calendars
             ]
         self._digests = {name: days for name, days in self._digests.items() if name in calendars}
-        new_rules = self._transaction.base.jobs.get(self._name, {}).get("rules") != repr(
-            rules_of(self._job)
-        )
+        new_rules = self._memory.entry.get("rules") != repr(rules_of(self._memory.job))
         self._ledger.wake(new_rules)
         self._sessions.new.gaps = self._ledger.news
 
@@ -223,7 +195,7 @@ class Night:
             for loader in loaders
             if (table := stray_anomalies(loader))
         ]
-        earlier = self._earlier("strays")
+        earlier = self._memory.table("strays")
         earlier = pl.Schema(ANOMALIES).to_frame() if earlier is None else earlier
         reread = pl.col("file").is_in([origin.file for origin in self._survey.bars.origins])
         strays = pl.concat([earlier.filter(~reread), *found])
@@ -234,93 +206,21 @@ class Night:
 
     def _with_earlier_rows(self, evidence: pl.DataFrame) -> pl.DataFrame:
         """Diagnoses that were kept for a deleted file may cite rows that no longer count."""
-        earlier = self._earlier("evidence")
+        earlier = self._memory.table("evidence")
         if earlier is None or not any(
             catalog.has_deleted_files for catalog in self._files.values()
         ):
             return evidence
         return pl.concat([evidence, earlier.join(evidence, "evidence_id", "anti")])
 
-    def _require_own_series(self, roster: pl.DataFrame) -> None:
-        base = self._transaction.base
-        for other in base.jobs.keys() - {self._name}:
-            state = base.state(other)
-            alike = (state["bar_size"], state["scope"]) == (
-                self._survey.bars.size,
-                self._survey.calendar.scope,
-            )
-            if (
-                alike
-                and (
-                    shared := base.frame(state["whole"]["roster"]).join(roster, NAMES, "semi")
-                ).height
-            ):
-                raise InputError(
-                    f"The jobs {other!r} and {self._name!r} both hold {shared[0, 'instrument']} of the same feed.",
-                    'give each job its own feed = "NAME", or its own store.',
-                )
-
     def _notes(self) -> list[str]:
         kept = sorted(self._sessions.kept_days)
         if not kept:
             return []
         return [
-            f"{len(kept):,} session(s) from {clock.day_date(kept[0])} keep diagnoses from deleted files; --rescan drops them."
+            f"{len(kept):,} session(s) from {clock.day_date(kept[0])} keep diagnoses from "
+            "deleted files; --rescan drops them."
         ]
-
-    def _stage(
-        self,
-        plans: list[Plan],
-        whole: dict[str, pl.DataFrame],
-        evidence_files: dict[str, Any],
-        news: dict[str, Any],
-    ) -> None:
-        transaction, survey, job = self._transaction, self._survey, self._job
-        record = summary.record(survey, plans, news)
-        earlier = self._before.get("record", {})
-        record["sources"] = earlier.get("sources", {}) | record["sources"]
-        record["conventions"] = (
-            record["conventions"]
-            if survey.bars.conventions
-            else earlier.get("conventions", record["conventions"])
-        )
-
-        def stored(name: str, rows: pl.DataFrame) -> str:
-            before = self._earlier(name)
-            unchanged = before is not None and rows.equals(before)
-            return (
-                str(self._before["whole"][name]) if unchanged else transaction.put("memory", rows)
-            )
-
-        state = {
-            "conventions": staleness.conventions(job),
-            "bar_size": survey.bars.size,
-            "scope": survey.calendar.scope,
-            "reading": staleness.reading_digest(job),
-            "files": {purpose: catalog.stored() for purpose, catalog in self._files.items()},
-            "evidence": evidence_files,
-            "days": self._digests,
-            "tables": self._sessions.tables,
-            "whole": {name: stored(name, rows) for name, rows in whole.items()},
-            "record": record,
-        }
-        transaction.jobs[self._name] = {
-            "as_of": survey.as_of,
-            "latest_at": survey.latest_at,
-            "rules": repr(rules_of(job)),
-            "run": news["run"],
-            "previous_run": transaction.base.jobs.get(self._name, {}).get("run"),
-            "settings": job.model_dump(mode="json", exclude_unset=True),
-            "state": transaction.put("states", state),
-            "ledger": self._ledger.entries,
-        }
-        counts = {key: news[key] for key in ("versioned_sessions", "missing", "incident_count")}
-        transaction.entry = {
-            "operation": "run",
-            "job": self._name,
-            "as_of": survey.as_of,
-            "counts": counts,
-        }
 
 
 def _with_margin(times: Spans, plan: Plan, purpose: str) -> Spans:

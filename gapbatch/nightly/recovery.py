@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from gapbatch.config import Config
+from gapbatch.json_rows import as_json_rows
 from gapbatch.ledger import actions
 from gapbatch.nightly import desk
 from gapbatch.nightly.fetching import Fetch, Request, make_fetcher
 from gapbatch.store.manifests import Transaction, commit
 from gapbatch.store.objects import Objects
-from gapbatch.summary import as_json_rows
 
 # Where one row took several requests, the worst of their outcomes is the row's.
 _WORST_FIRST = ("failed", "delivered", "empty")

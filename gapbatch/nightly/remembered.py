@@ -1,6 +1,5 @@
 """Evidence across runs: each file is read once, and each open-ended row's end is sought once."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ from gapbatch.clock import NEVER
 from gapbatch.evidence.gather import ADAPTERS
 from gapbatch.loading import next_bars
 from gapbatch.nightly.catalog import Catalog, file_key, file_version
+from gapbatch.nightly.memory import Memory
 from gapbatch.plan import Plan
 from gapbatch.planning import NAMES
 from gapbatch.spans import Array, Spans
-from gapbatch.store.manifests import Transaction
 from gapbatch.survey import Survey
 
 _ASKED = ["evidence_id", "start", *NAMES]
@@ -29,11 +28,14 @@ _ANSWERS = pl.Schema(
 
 
 def evidence_digests(
-    survey: Survey, transaction: Transaction, stored: Mapping[str, Any], folder: Path
+    survey: Survey, memory: Memory, folder: Path
 ) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
     """Each flag's rows, and what to store of them. What a deleted file said is still known."""
     flags = [flag for flag in ADAPTERS if getattr(survey.settings, flag)]
-    before = {flag: stored.get(flag, {"files": {}, "key": None}) for flag in ADAPTERS}
+    transaction, stored = memory.transaction, memory.of_files.get("evidence", {})
+    before = {flag: {"files": {}, "key": None} | stored.get(flag, {}) for flag in ADAPTERS}
+    if memory.must_reread:
+        before = {flag: known | {"files": {}} for flag, known in before.items()}
     changed = {
         flag: [
             one
@@ -71,7 +73,10 @@ def evidence_digests(
 
 
 class Resumptions:
-    """The bar that ends each open-ended row. Only bars that changed since can give another answer."""
+    """The bar that ends each open-ended row.
+
+    Only bars that changed since can give another answer.
+    """
 
     def __init__(self, survey: Survey, bars: Catalog, earlier: pl.DataFrame | None) -> None:
         self._survey, self._bars = survey, bars

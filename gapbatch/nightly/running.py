@@ -5,12 +5,13 @@ from contextlib import closing
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gapbatch import clock, gate, summary
 from gapbatch.config import DEFAULT_FILE, Config, read_config
 from gapbatch.diagnosis import diagnose
 from gapbatch.errors import InputError
+from gapbatch.nightly.memory import Memory, Mode
 from gapbatch.nightly.night import Night
 from gapbatch.parallel import Progress, Workers, open_workers
 from gapbatch.settings import Settings
@@ -19,12 +20,6 @@ from gapbatch.store.objects import open_objects
 from gapbatch.survey import Survey
 
 When = str | date | None
-
-
-class _Mode(NamedTuple):
-    rescan: bool
-    rebuild: bool
-    new_sessions: bool
 
 
 def clock_at(as_of: When) -> int:
@@ -66,7 +61,7 @@ def run(
                 summaries[name] = commit(
                     objects,
                     partial(
-                        _night, config, name, as_of, workers, _Mode(rescan, rebuild, new_sessions)
+                        _night, config, name, as_of, workers, Mode(rescan, rebuild, new_sessions)
                     ),
                 )
             except InputError as error:
@@ -93,7 +88,7 @@ def _night(
     name: str,
     as_of: When,
     workers: Workers,
-    mode: _Mode,
+    mode: Mode,
     transaction: Transaction,
 ) -> dict[str, Any]:
     job, now, latest = config.jobs[name], clock_at(as_of), transaction.base.latest_run_time
@@ -113,9 +108,7 @@ def _night(
     with closing(Survey(settings, workers, time.time_ns() // 1000, may_be_empty=True)) as survey:
         if not mode.new_sessions and name in transaction.base.jobs:
             survey.latest_at = transaction.base.jobs[name]["latest_at"]
-        news = Night(
-            transaction, name, job, survey, config.path.parent, mode.rescan, mode.rebuild
-        ).run()
+        news = Night(Memory(transaction, name, job, mode), survey, config.path.parent).run()
     transaction.jobs[name]["config"] = str(config.path)
     return news
 

@@ -73,7 +73,8 @@ def day_digests(plan: Plan, claims: Claims, evidence: pl.DataFrame) -> Array:
     layout, series = plan.layout, plan.series_hashes
     digests = np.zeros(last - first + 2, np.uint64)
 
-    # Who is expected: each lifetime adds its series on its first day and takes it off after its last.
+    # Who is expected: each lifetime adds its series on its first day and takes it off after its
+    # last.
     lives = plan.lifetimes
     since = np.clip(
         np.maximum(lives.first_day, plan.first_bar_day[lives.series]) - first, 0, last - first + 1
@@ -133,7 +134,8 @@ def require_same_conventions(name: str, job: Job, state: Mapping[str, Any]) -> N
     for key, value in (conventions(job) | {"bar_size": size}).items():
         if value != before[key] and not (before[key] is None and value == used.get(key)):
             raise InputError(
-                f"Job {name!r}: {key} was {before[key] or 'not set'} and is now {value or 'not set'}, "
+                f"Job {name!r}: "
+                f"{key} was {before[key] or 'not set'} and is now {value or 'not set'}, "
                 "which changes what every stored slot means.",
                 "put it back, or run with --rebuild to diagnose all sessions again.",
             )

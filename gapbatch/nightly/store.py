@@ -11,20 +11,20 @@ from gapbatch import clock
 from gapbatch.answers.changes import CHANGES
 from gapbatch.config import Config, Job, read_config
 from gapbatch.errors import InputError
+from gapbatch.json_rows import as_json_rows
 from gapbatch.ledger import actions
 from gapbatch.ledger.requests import rules_of
 from gapbatch.nightly import desk, recovery
 from gapbatch.nightly.fetching import Fetch
 from gapbatch.nightly.running import When, clock_at, run
 from gapbatch.nightly.versions import Version, job_changes
-from gapbatch.schemas import GAPS, INSTANT
+from gapbatch.schemas import GAPS, INSTANT, Columns
 from gapbatch.settings import Settings
 from gapbatch.states import GAP_STATUSES
 from gapbatch.store.manifests import Snapshot, Transaction, commit, newest_first, read_snapshot
 from gapbatch.store.objects import Objects, open_objects
-from gapbatch.summary import as_json_rows
 
-_HISTORY = {
+_HISTORY: Columns = {
     "commit": pl.Int64,
     "operation": pl.String,
     "job": pl.String,
@@ -155,12 +155,15 @@ class Store(Version):
         else:
             rows = pl.concat(
                 desk.job_rows(self.snapshot, name, job, now, ours) for name, job in jobs.items()
-            )
+            ).collect()
         chosen = rows.filter(ours, pl.col("status").is_in(_listed(status) or GAP_STATUSES))
         return chosen.select(_LISTED).sort("gap_start_open_time_ms", "gap_id")
 
     def due(self, *, claim: bool = False, as_of: When = None) -> pl.DataFrame:
-        """The requests worth making now, most important first. `claim` commits an attempt on each."""
+        """The requests worth making now, most important first.
+
+        `claim` commits an attempt on each.
+        """
         now, jobs = self._now(as_of), self._settings().jobs
         if not claim:
             return desk.due_requests(self.snapshot, jobs, now)

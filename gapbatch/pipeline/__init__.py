@@ -34,8 +34,7 @@ class Outcome(NamedTuple):
 
 
 def diagnose_partition(plan: Plan, partition: Partition) -> Outcome | Contested:
-    grid = plan.grid(partition.first_day, partition.last_day)
-    life = plan.life(partition.first_day, partition.last_day)
+    grid, life = plan.grid(*partition.days), plan.life(*partition.days)
     presence = find_presence(plan, partition, grid)
     if isinstance(presence, Contested):
         return presence
@@ -94,8 +93,7 @@ def diagnose_partition(plan: Plan, partition: Partition) -> Outcome | Contested:
 
 def take_census(plan: Plan, partition: Partition) -> Census | Contested:
     """How many of the partition's series lack each slot."""
-    grid = plan.grid(partition.first_day, partition.last_day)
-    life = plan.life(partition.first_day, partition.last_day)
+    grid, life = plan.grid(*partition.days), plan.life(*partition.days)
     presence = find_presence(plan, partition, grid)
     if isinstance(presence, Contested):
         return presence

@@ -157,7 +157,7 @@ def _misplaced(presence: Presence, grid: Grid) -> Anomalies:
 
 
 def _merged(found: Anomalies, grid: Grid) -> Anomalies:
-    """Join neighbours of one kind, day and file, so that rows do not depend on how files were cut."""
+    """Join neighbours of one kind, day and file, however the file was cut into pieces."""
     found = found.take(np.lexsort((found.start, found.file, found.kind, found.series)))
     same = np.logical_and.reduce(
         [c[1:] == c[:-1] for c in (found.kind, found.series, found.day, found.file)]

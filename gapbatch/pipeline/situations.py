@@ -1,6 +1,6 @@
 """Cutting absent runs wherever the evidence changes, and running the ladder on what results.
 
-Millions of runs share a few situations, so states, lineage and warnings are worked out once for each.
+Millions of runs share a few situations, so states and lineage are worked out once for each.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,8 @@ _PARTLY_HALTED = "Trading was halted for part of the slot."
 _RUNG_CLASS = np.array([CLASSES.index(rung.classification) for rung in LADDER], np.int8)
 _STATE_SHAPE = (*map(len, STATUS_FIELDS.values()), 2)
 _HALT, _ACTIVITY = LAYER_INDEX["halt"], LAYER_INDEX["activity"]
-# A run's variant: what is true of it beyond its piece of the timeline. Each raw source adds two bits.
+# A run's variant: what is true of it beyond its piece of the timeline. Each raw source adds two
+# bits.
 _DOUBTED, _BEFORE_FIRST, _AT_EDGE, _SOURCE_SHIFT = 1, 2, 4, 3
 _SOURCE_SAYS = np.array(
     [0, verdicts.SAYS_BLANKET, verdicts.SAYS_EXCEPTION, verdicts.SAYS_EXCEPTION], np.uint8
@@ -166,12 +167,14 @@ def _situations(
     before_first_bar = (variant & _BEFORE_FIRST > 0) & (grid.slots.status[slot] == OPEN)
     status[0, before_first_bar] = DOUBT
 
-    warned = {}
+    warned: dict[str, Array] = {}
     for name in plan.settings.assume:
         layers = [LAYER_INDEX[layer] for layer in ASSUMPTIONS[name]]
         silent = verdicts.is_silent(said[layers])
         status[layers] = np.where(silent, BLANKET, status[layers])
-        cited[f"assume:{name}"] = warned[f"Assumed, not observed: {name}."] = silent.any(axis=0)
+        cited[f"assume:{name}"] = warned[f"Assumed, not observed: {name}."] = np.logical_or.reduce(
+            silent
+        )
     warned[_PARTLY_HALTED] = (said[_HALT] & verdicts.PARTLY_HALTED > 0) & (status[_HALT] == BLANKET)
 
     independent = verdicts.is_independent(said[_ACTIVITY], status[_ACTIVITY])

@@ -21,7 +21,7 @@ _OUTAGE = CLASSES.index("feed_outage")
 
 
 class Suspects(NamedTuple):
-    """Both tables have day, start, end, slots, classification, hint, chance, at_start and at_end."""
+    """Both tables give each row's day, times, slots, class, hint, chance and session edges."""
 
     # One row for each run of one series; `judged` is its slots that count towards its chance.
     runs: pl.DataFrame

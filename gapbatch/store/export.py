@@ -61,7 +61,8 @@ def _write_sqlite(gaps: pl.LazyFrame, path: Path) -> None:
     try:
         with closing(sqlite3.connect(path)) as database, database:
             database.execute(
-                f"CREATE TABLE gaps ({', '.join(columns)}, PRIMARY KEY ({', '.join(_KEY)})) WITHOUT ROWID"
+                f"CREATE TABLE gaps ({', '.join(columns)}, "
+                f"PRIMARY KEY ({', '.join(_KEY)})) WITHOUT ROWID"
             )
             insert = f"INSERT INTO gaps VALUES ({', '.join('?' * len(GAPS))})"
             for batch in gaps.with_columns(

@@ -1,4 +1,4 @@
-"""A result's parts: in an --out folder that appears whole or not at all, or held for the process."""
+"""A result's parts: in an --out folder that appears whole or not at all, or held in memory."""
 
 import atexit
 import json
@@ -110,7 +110,8 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 def require_known_format(record: dict[str, Any], where: str) -> None:
     if record["format"] > FORMAT:
         raise InputError(
-            f"{where} has format version {record['format']}, which is newer than this gapbatch's {FORMAT}.",
+            f"{where} has format version {record['format']}, "
+            f"which is newer than this gapbatch's {FORMAT}.",
             "upgrade gapbatch.",
         )
 

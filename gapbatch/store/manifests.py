@@ -128,7 +128,10 @@ def _version() -> str:
 
 
 def commit(objects: Objects, change: Callable[[Transaction], Outcome]) -> Outcome:
-    """Apply a change to the latest snapshot. A writer that loses the race reads again and redoes it."""
+    """Apply a change to the latest snapshot.
+
+    A writer that loses the race reads again and redoes it.
+    """
     for _ in range(_MOST_TRIES):
         transaction = Transaction(read_snapshot(objects))
         try:

@@ -44,7 +44,8 @@ class LocalObjects:
             if isinstance(error, FileExistsError) and path.is_file():
                 raise
             raise InputError(
-                f"Cannot write to the store {self.location}: {error.strerror}. Its last commit is unchanged.",
+                f"Cannot write to the store {self.location}: {error.strerror}. "
+                "Its last commit is unchanged.",
                 "free some space or check the permissions, and run again.",
             ) from None
         finally:

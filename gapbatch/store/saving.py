@@ -10,7 +10,10 @@ from gapbatch.errors import InputError
 
 CSV_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 # A spreadsheet would run these as formulas, or turn them into numbers, dates or booleans.
-_NOT_SAFE_AS_TEXT = r"(?i)^(\s*[=+\-@]|[\t\r\n']|[\d\s.,:/%-]+(e[+-]?\d+)?$|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)[ -]?\d+$)"
+_FORMULA = r"\s*[=+\-@]|[\t\r\n']"
+_NUMBER_OR_DATE = r"[\d\s.,:/%-]+(e[+-]?\d+)?$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)[ -]?\d+$"
+_NOT_SAFE_AS_TEXT = rf"(?i)^({_FORMULA}|{_NUMBER_OR_DATE}|{_MONTH}|(true|false)$)"
 
 
 def as_spreadsheet_text(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,7 +1,7 @@
 """The text of `gapbatch demo`."""
 
+from gapbatch.json_rows import as_json_rows
 from gapbatch.result import Result
-from gapbatch.summary import as_json_rows
 from gapbatch.views.terminal import period, table_lines
 
 
@@ -30,7 +30,8 @@ def demo_text(day: Result, closure: Result) -> str:
             repr(day),
             "\nEvery missing bar, and why",
             *_every_absence(day),
-            "\n=== 5 December 2018: the NYSE closed for a day of mourning, so there are no bars ===\n",
+            "\n=== 5 December 2018: the NYSE closed for a day of mourning, "
+            "so there are no bars ===\n",
             repr(closure),
             "\nNext: gapbatch diagnose YOUR_BARS --calendar XNYS",
         ]

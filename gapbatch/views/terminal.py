@@ -68,7 +68,10 @@ def verdict(summary: Mapping[str, Any]) -> str:
     explained = summary["slots"]["expected_halt"] + summary["slots"]["inactive"]
     share = f"{missing / expected:.2%}" if missing * 10_000 >= expected else "under 0.01%"
     rest = f"; {explained:,} of them rightly so" if explained else ""
-    return f"{missing:,} of {plural(expected, 'expected bar')} {'is' if missing == 1 else 'are'} missing ({share}){rest}."
+    return (
+        f"{missing:,} of {plural(expected, 'expected bar')} {'is' if missing == 1 else 'are'} "
+        f"missing ({share}){rest}."
+    )
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
@@ -102,8 +105,10 @@ def checked_line(checked: Mapping[str, Any]) -> str:
     first, last = checked["first_session"], checked["last_session"]
     scope = "" if checked["session_scope"] == "regular" else f", {checked['session_scope']} hours"
     return (
-        f"{checked['series']:,} series of {checked['bar_size']} bars, {plural(checked['sessions'], 'session')}, "
-        f"{first if first == last else f'{first} to {last}'}, on {', '.join(checked['calendars'])}{scope}"
+        f"{checked['series']:,} series of {checked['bar_size']} bars, "
+        f"{plural(checked['sessions'], 'session')}, "
+        f"{first if first == last else f'{first} to {last}'}, "
+        f"on {', '.join(checked['calendars'])}{scope}"
     )
 
 
@@ -187,7 +192,8 @@ def explanation_text(slot: Mapping[str, Any]) -> str:
     )
     lines = [
         harmless(
-            f"{slot['instrument']} {period(slot['start'], slot['end'], zone)} ({zone}): {slot['classification']}"
+            f"{slot['instrument']} {period(slot['start'], slot['end'], zone)} ({zone}): "
+            f"{slot['classification']}"
         ),
         slot["reason"] + (f" Hint: {slot['hint']}." if slot["hint"] else ""),
         *_section("Ladder", table_lines(rungs, " ")),

@@ -1,0 +1,16 @@
+"""Tables as JSON shows them."""
+
+from typing import Any
+
+import polars as pl
+
+from gapbatch.schemas import INSTANT
+
+
+def json_ready(frame: pl.DataFrame) -> pl.DataFrame:
+    times = pl.col(INSTANT).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    return frame.with_columns(times, pl.col(pl.Date).cast(pl.String))
+
+
+def as_json_rows(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    return json_ready(frame).to_dicts()

@@ -1,0 +1,93 @@
+"""What one run of a job leaves for the next."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from gapbatch.config import Job
+from gapbatch.errors import InputError
+from gapbatch.nightly import staleness
+from gapbatch.planning import NAMES
+from gapbatch.store.manifests import Transaction
+
+
+class Mode(NamedTuple):
+    """`rescan` forgets what is known of the files; `rebuild` forgets all but the ledger."""
+
+    rescan: bool = False
+    rebuild: bool = False
+    new_sessions: bool = True
+
+
+class Memory:
+    def __init__(self, transaction: Transaction, name: str, job: Job, mode: Mode) -> None:
+        self.transaction, self.name, self.job = transaction, name, job
+        self.entry: dict[str, Any] = transaction.base.jobs.get(name, {})
+        self.state = {} if mode.rebuild else transaction.base.state(name)
+        if self.state:
+            staleness.require_same_conventions(name, job, self.state)
+        # What can be trusted of the input files.
+        self.of_files = {} if mode.rescan else self.state
+        self.must_reread = self.of_files.get("reading") != staleness.reading_digest(job)
+        self._tables: dict[str, pl.DataFrame] = {}
+
+    def table(self, name: str) -> pl.DataFrame | None:
+        """One of the small tables that are stored whole, as the last run left it."""
+        if name not in self._tables and name in self.state.get("whole", {}):
+            self._tables[name] = self.transaction.base.frame(self.state["whole"][name])
+        return self._tables.get(name)
+
+    def require_own_series(self, roster: pl.DataFrame, size: int, scope: str) -> None:
+        """Two jobs with one series would give the ledger two rows with one key."""
+        base = self.transaction.base
+        for other in base.jobs.keys() - {self.name}:
+            state = base.state(other)
+            if (state["bar_size"], state["scope"]) == (size, scope):
+                shared = base.frame(state["whole"]["roster"]).join(roster, NAMES, "semi")
+                for instrument in shared["instrument"].head(1):
+                    raise InputError(
+                        f"The jobs {other!r} and {self.name!r} both hold {instrument} of one feed.",
+                        'give each job its own feed = "NAME", or its own store.',
+                    )
+
+    def stage(
+        self, state: dict[str, Any], whole: Mapping[str, pl.DataFrame], entry: dict[str, Any]
+    ) -> None:
+        """Prepare the commit of a run: its state, its whole tables and its manifest entry."""
+        transaction, record, earlier = (
+            self.transaction,
+            state["record"],
+            self.state.get("record", {}),
+        )
+        # Diagnoses from earlier runs still cite their calendars, and were read by their
+        # conventions.
+        record["sources"] = earlier.get("sources", {}) | record["sources"]
+        record["conventions"] = record["conventions"] or earlier.get("conventions", {})
+        state |= {
+            "conventions": staleness.conventions(self.job),
+            "reading": staleness.reading_digest(self.job),
+            "whole": {name: self._stored(name, rows) for name, rows in whole.items()},
+        }
+        transaction.jobs[self.name] = entry | {
+            "run": transaction.base.number + 1,
+            "previous_run": self.entry.get("run"),
+            "settings": self.job.model_dump(mode="json", exclude_unset=True),
+            "state": transaction.put("states", state),
+        }
+        counts = {
+            key: record["summary"][key]
+            for key in ("versioned_sessions", "missing", "incident_count")
+        }
+        transaction.entry = {
+            "operation": "run",
+            "job": self.name,
+            "as_of": entry["as_of"],
+            "counts": counts,
+        }
+
+    def _stored(self, name: str, rows: pl.DataFrame) -> str:
+        before = self.table(name)
+        if before is not None and rows.equals(before):
+            return str(self.state["whole"][name])
+        return self.transaction.put("memory", rows)
