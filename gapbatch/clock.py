@@ -66,12 +66,12 @@ def duration_text(length: int) -> str:
 
 
 def parse_moment(text: str) -> date | datetime:
-    """An ISO date, or an ISO instant, which is in UTC unless it has an offset."""
+    """An ISO date, or an ISO instant with or without an offset."""
     text = text.strip()
     try:
         if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
             return date.fromisoformat(text)
-        return as_utc(datetime.fromisoformat(text.upper()))
+        return datetime.fromisoformat(text.upper())
     except ValueError:
         raise ValueError("write a date (2024-03-05) or an instant (2024-03-05T14:30:00Z)") from None
 
@@ -83,12 +83,24 @@ def as_utc(when: date | datetime) -> datetime:
     return when.replace(tzinfo=UTC) if when.tzinfo is None else when.astimezone(UTC)
 
 
+def in_zone(when: datetime, zone: str) -> int:
+    """An instant. One without an offset is read in the zone."""
+    value = micros(as_utc(when))
+    return value if when.tzinfo else int(from_wall(np.array([value]), zone)[0])
+
+
+def _shifted(zone: str) -> tuple[str, int]:
+    """`America/New_York+7`, the clock of many FX brokers, is New York's with seven hours added."""
+    match = re.fullmatch(r"((?!Etc/)\w+/\w+)([+-]\d\d?)", zone)
+    return (match[1], int(match[2]) * HOUR) if match else (zone, 0)
+
+
 def known_zone(name: str) -> str:
     """The proper spelling of an IANA zone or of a fixed offset such as +02:00."""
     if _fixed_offset(name) is not None:
         return "UTC" if name.upper() in ("UTC", "GMT", "Z") else name
     try:
-        ZoneInfo(name)
+        ZoneInfo(_shifted(name)[0])
     except (KeyError, ValueError, OSError):
         zones = {zone.lower(): zone for zone in available_timezones()}
         if name.lower() not in zones:
@@ -137,10 +149,11 @@ def _offsets(zone: str, values: Array) -> tuple[Array, Array]:
         return np.array([ALWAYS]), np.array([fixed or 0])
     ends = np.array([values.min() - 2 * DAY, values.max() + 2 * DAY]).astype("datetime64[us]")
     first, last = np.clip(ends.astype("datetime64[Y]").astype(int) + 1970, 1900, 2100)
-    changes = [one for year in range(first, last + 1) for one in _year_offsets(zone, year)]
+    name, shift = _shifted(zone)
+    changes = [one for year in range(first, last + 1) for one in _year_offsets(name, year)]
     starts, offsets = np.array(changes).T
     starts[0] = ALWAYS
-    return starts, offsets
+    return starts, offsets + shift
 
 
 def _lookup(starts: Array, offsets: Array, values: Array) -> Array:

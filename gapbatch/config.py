@@ -3,6 +3,7 @@
 import glob
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -33,7 +34,9 @@ def _date_or_age(value: Any) -> date | timedelta:
     try:
         return value if isinstance(value, timedelta) else date.fromisoformat(str(value))
     except ValueError:
-        return clock.parse_duration(str(value))
+        with suppress(ValueError):
+            return clock.parse_duration(str(value))
+    raise ValueError("write a date, or an age such as 30d")
 
 
 class Job(Settings):
@@ -70,6 +73,8 @@ class Job(Settings):
             raise InputError(
                 "start is missing.", "give the first session to check: start = 2024-03-05."
             )
+        if not self.lease:
+            raise InputError("lease is zero, so every attempt would fail.", 'write lease = "1h".')
         if self.as_of or self.end not in (None, "latest"):
             raise InputError(
                 "a job always ends at the latest finished session.",

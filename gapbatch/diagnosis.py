@@ -24,6 +24,7 @@ from gapbatch.store import parts
 from gapbatch.store.folder import Folder, HeldParts, drafting
 from gapbatch.strays import stray_anomalies
 from gapbatch.survey import Survey
+from gapbatch.watch import Watch
 
 
 def diagnose(
@@ -61,6 +62,7 @@ def _run(survey: Survey, sink: HeldParts | Folder) -> dict[str, Any]:
     del digests
     plans, _ = make_plans(survey)
     loaders = [Loader(survey, plan, evidence, claims_of(survey, plan, evidence)) for plan in plans]
+    gate.require_matched(survey.settings, unmatched_sources(loaders))
     tally, written = Tally(), set[str]()
     found = incidents.ranked(
         [_run_market(number, loader, sink, tally, written) for number, loader in enumerate(loaders)]
@@ -83,15 +85,15 @@ def _run_market(
     number: int, loader: Loader, sink: HeldParts | Folder, tally: Tally, written: set[str]
 ) -> pl.DataFrame:
     """Write one calendar's partitions. Returns its incidents."""
-    window, suspects = loader.plan.window, []
+    window, watch = loader.plan.window, Watch(loader.plan.series.height)
     for (first, _), outcome in run_days(loader, [(window.first_day, window.last_day)]):
         for table, encoded in outcome.tables.items():
             for index, data in enumerate(encoded):
                 sink.put(table, f"part-{clock.day_date(first)}-{number}-{index:04}.parquet", data)
         written.update(outcome.tables)
         tally.add(outcome.tally)
-        suspects.append(outcome.suspects)
-    return incidents.find_incidents(loader.plan, suspects)
+        watch.add(outcome.suspects)
+    return incidents.find_incidents(loader.plan, watch)
 
 
 def _write_strays(

@@ -18,7 +18,7 @@ class InputError(ValueError):
 
 def bad_cell(file: str, column: str, row: int, value: object, fix: str) -> InputError:
     """An error about one cell; `row` counts data rows from zero."""
-    found = "an empty cell" if value is None else repr(value)[:80]
+    found = "an empty cell" if value is None else repr(value).splitlines()[0][:80]
     return InputError(f"{file}: column {column!r}, data row {row + 1}: found {found}.", fix)
 
 

@@ -1,6 +1,7 @@
 """What a run rests on: the defaults that it used, its evidence, and what looks amiss."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -36,10 +37,15 @@ def defaults_used(survey: Survey) -> Iterator[tuple[str, str]]:
         "as_of": "now",
         "instrument": ""
         if survey.universe
-        else "named by each file's path"
+        else "named by each file's path: "
+        + ", ".join(key[2] for key in islice(survey.bars.series, 5))
         if any(c.named_by_path for c in conventions)
         else "those with bars",
     }
+    logs = settings.halts or settings.heartbeats or settings.sequences
+    others = [c.zone for scan in survey.activity.values() for c in scan.conventions]
+    if zones := listed([*others, logs and survey.context.zone]):
+        chosen["reference_timezone"] = f"{zones}, for evidence without one"
     if trades := survey.activity.get("trades"):
         chosen["trade_rules"] = listed(c.trade_rules for c in trades.conventions)
     if settings.heartbeats and "heartbeat_timeout" not in settings.model_fields_set:
@@ -81,6 +87,11 @@ def notes(
     unmatched: set[str],
 ) -> Iterator[str]:
     bars = survey.bars
+    if survey.skipped:
+        yield (
+            f"{len(survey.skipped):,} file(s) of no known type were skipped, "
+            f"such as {survey.skipped[0]}."
+        )
     if empty := [
         name
         for name, extent in bars.extents.items()

@@ -9,7 +9,9 @@ from gapbatch.errors import InputError, did_you_mean
 from gapbatch.settings import Settings
 from gapbatch.states import ANOMALY_KINDS, ASSUMPTIONS, CLASSES, LAYERS
 
-_TARGETS = (*CLASSES, *ANOMALY_KINDS, "incident")
+# Only `recover` can pass this one.
+FAILED_FETCH = "failed_fetch"
+_TARGETS = (*CLASSES, *ANOMALY_KINDS, "incident", FAILED_FETCH)
 _HALTS_RULED_OUT = ("no halt", "--halts or --assume no-halts")
 _TRANSPORT_OBSERVED = ("transport", "--heartbeats or --sequences")
 _ACTIVITY = ("independent activity", "--trades or --reference-bars, with --independent")
@@ -24,6 +26,7 @@ _NEEDS = {
     "bar_builder_error": [_HALTS_RULED_OUT, _HEALTHY, _ACTIVITY],
     "contradicts_trades": [_ACTIVITY],
     "conflicting_evidence": [("second source", "--evidence or --compare-calendar")],
+    FAILED_FETCH: [("fetcher", "fetch to a job of gapbatch.toml")],
     "outside_lifetime": [("lifetime", "--universe")],
 }
 
@@ -79,6 +82,7 @@ def require_possible(settings: Settings, table: pl.DataFrame | None) -> None:
             or settings.heartbeats
             or (settings.trades and settings.reference_bars)
         ),
+        "fetcher": hasattr(settings, "fetch"),
         "lifetime": settings.universe is not None,
     }
     for target in thresholds(settings):
@@ -90,9 +94,21 @@ def require_possible(settings: Settings, table: pl.DataFrame | None) -> None:
             )
 
 
+def require_matched(settings: Settings, unmatched: set[str]) -> None:
+    needing = [target for target in thresholds(settings) if _ACTIVITY in _NEEDS.get(target, [])]
+    if needing and unmatched:
+        raise InputError(
+            f"--fail-on {needing[0]}: --{min(unmatched).replace('_', '-')} holds no "
+            "instrument under diagnosis, so the gate could never fail.",
+            "check its symbols; one --instrument names files that have none.",
+        )
+
+
 def failures(settings: Settings, summary: Mapping[str, Any]) -> list[str]:
     found = summary["slots"] | summary["anomalies"] | {"incident": summary["incident_count"]}
     passed = (
-        (target, most) for target, most in thresholds(settings).items() if found[target] > most
+        (target, most)
+        for target, most in thresholds(settings).items()
+        if found.get(target, 0) > most
     )
     return [f"{target}: {found[target]:,}, more than {most:,}" for target, most in passed]

@@ -124,7 +124,7 @@ class Grid:
 
 
 def _intraday_slots(days: Schedule, size: int, anchor: str) -> Slots:
-    origin = days.midnight if anchor == "clock" else days.origin
+    origin = days.origins(anchor)
     first = (days.start - origin) // size
     stretch, step = expand(first, -((origin - days.end) // size) - first)
     start = origin[stretch] + step * size
@@ -174,7 +174,8 @@ def build_grid(
     else:
         slots = _intraday_slots(days, layout.size, layout.anchor)
         np.minimum.at(bounds, slots.day - first + 1, slots.start)
-        midnights = _midnights(layout.calendar, first - 1, last + 1)
+        zone = "UTC" if layout.anchor == "utc" else layout.calendar.timezone
+        midnights = clock.from_wall(np.arange(first - 1, last + 2) * DAY, zone)
         cells = _cell_bounds(slots, bounds, layout.size, midnights)
         stamps = cells[:-1]
     lo = np.searchsorted(stamps, max(start, bounds[1]))
@@ -185,10 +186,6 @@ def build_grid(
     return Grid(
         layout, first, day_bounds, cells, before - before[0], slots._replace(day=slots.day - first)
     )
-
-
-def _midnights(calendar: Calendar, first: int, last: int) -> Array:
-    return clock.from_wall(np.arange(first, last + 1) * DAY, calendar.timezone)
 
 
 @lru_cache(maxsize=32)

@@ -60,6 +60,8 @@ class Shapes(NamedTuple):
     # For each unit: the slots that its chances are judged on, and those of them without a bar.
     judged: Array
     missing: Array
+    # Units whose bars come at one wider spacing, and that spacing in slots.
+    coarse: tuple[Array, Array]
 
 
 def judged_before(grid: Grid) -> Array:
@@ -118,7 +120,25 @@ def read_shapes(runs: Missing, grid: Grid, expected: Array, census: Census) -> S
     dark = _dark(census, grid)
     if len(dark.group):
         _hint_dark_runs(hint, runs.in_group, dark, edges, grid, len(census.members))
-    return Shapes(hint, log_chance, at_start, at_end, dark, judged, missing)
+    return Shapes(
+        hint,
+        log_chance,
+        at_start,
+        at_end,
+        dark,
+        judged,
+        missing,
+        _coarse(length, unit_runs, judged, missing),
+    )
+
+
+def _coarse(length: Array, unit_runs: Array, judged: Array, missing: Array) -> tuple[Array, Array]:
+    gaps, bars = np.diff(unit_runs), judged - missing
+    units = np.flatnonzero((gaps > _MANY_GAPS) & (np.abs(bars - gaps) <= 1))
+    first = length[unit_runs[units, None] + np.arange(_MANY_GAPS)]
+    spacing = first[:, 0] + 1
+    regular = (first == first[:, :1]).all(axis=1) & (-(-judged[units] // spacing) == bars[units])
+    return units[regular], spacing[regular]
 
 
 def dark_before(

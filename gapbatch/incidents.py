@@ -9,37 +9,30 @@ from gapbatch import chance
 from gapbatch.calendars.schedule import OPEN, schedule
 from gapbatch.clock import DAY
 from gapbatch.hints import HINT
-from gapbatch.pipeline.suspects import Suspects
 from gapbatch.plan import Plan
 from gapbatch.schemas import INCIDENTS, INSTANT
-from gapbatch.spans import Array, distinct
+from gapbatch.spans import Array, distinct, totals_by
 from gapbatch.states import CLASSES, HINTS
+from gapbatch.watch import Watch
 
 SCHEMA = pl.Schema(INCIDENTS)
 # Thin instruments notice a shared fault a few slots apart.
 _SAME_EVENT_SLOTS = 5
 _DAYS_FOR_A_PATTERN = 3
+_SESSIONS_FOR_A_HABIT = 5
 # Whole sessions that every instrument lacks need less proof than one instrument's gap.
 _UNLIKELY_BLACKOUT = -5.0
 
 
-def find_incidents(
-    plan: Plan, parts: Sequence[Suspects], earlier: tuple[Array, Array] | None = None
-) -> pl.DataFrame:
-    """`earlier` adds each series' judged and missing slots from sessions that were not rerun."""
-    if not any(part.runs.height or part.dark.height for part in parts):
-        return SCHEMA.to_frame()
-    runs = pl.concat((part.runs for part in parts), how="vertical_relaxed")
-    dark = pl.concat((part.dark for part in parts), how="vertical_relaxed")
-    judged, missing = sum(part.judged for part in parts), sum(part.missing for part in parts)
-    assert isinstance(judged, np.ndarray) and isinstance(missing, np.ndarray)
-    # However thin a market is, a night on which nothing arrived is news.
-    silent = np.bincount(plan.group, judged - missing) == 0
-    if earlier:
-        judged, missing = judged + earlier[0], missing + earlier[1]
-    found = [_market_wide(plan, dark, judged, missing, silent)] if dark.height else []
-    found += [_of_instruments(plan, runs, judged, missing, silent)] if runs.height else []
-    return _described(plan, pl.concat(found, how="diagonal_relaxed"))
+def find_incidents(plan: Plan, watch: Watch) -> pl.DataFrame:
+    dark, runs, holed = map(watch.rows, ("dark", "runs", "holed"))
+    found = [] if dark is None else [_market_wide(plan, dark, watch)]
+    found += [] if runs is None else [_clustered(plan, _of_instruments(plan, runs, watch))]
+    if holed is not None and (degraded := _degraded(plan, holed, watch, found)).height:
+        found.append(_clustered(plan, degraded, near=DAY // 2))
+    return (
+        _described(plan, pl.concat(found, how="diagonal_relaxed")) if found else SCHEMA.to_frame()
+    )
 
 
 def ranked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -88,43 +81,85 @@ def _across_sessions(plan: Plan, rows: pl.DataFrame, key: str, *more: pl.Expr) -
     )
 
 
-def _market_wide(
-    plan: Plan, dark: pl.DataFrame, judged: Array, missing: Array, silent: Array
-) -> pl.DataFrame:
+def _blackout_is_news(plan: Plan, watch: Watch, group: Array, slots: Array) -> Array:
+    """Whether a group's losing whole sessions is an incident, however few their slots."""
+    judged, missing = (
+        totals_by(plan.group, watch.record(name), 0)[group] for name in ("judged", "missing")
+    )
+    recent = totals_by(plan.group, watch.recent[0] - watch.recent[1], 0)[group]
+    news: Array = (recent == 0) | ((missing - slots) * 10 <= judged - slots)
+    return news
+
+
+def _market_wide(plan: Plan, dark: pl.DataFrame, watch: Watch) -> pl.DataFrame:
     events = _across_sessions(plan, dark, "group", pl.col("series").explode().unique().sort())
-    group = events["group"].to_numpy()
-    all_judged, all_missing = (
-        np.bincount(plan.group, counts).astype(np.int64)[group] for counts in (judged, missing)
+    group, slots = events["group"].to_numpy(), events["slots"].to_numpy()
+    judged, missing = (
+        totals_by(plan.group, watch.record(name), 0)[group] for name in ("judged", "missing")
     )
-    overall = chance.of_run(
-        np.minimum(events["slots"].to_numpy(), all_missing), all_missing, all_judged
+    overall, whole = (
+        pl.Series(chance.of_run(np.minimum(slots, missing), missing, judged)),
+        pl.col("whole_session"),
     )
-    whole, nothing_arrived = pl.col("whole_session"), pl.Series(silent[group])
     rated = events.with_columns(
-        chance=pl.when(whole).then(pl.Series(overall)).otherwise("chance"),
-        scope=pl.lit("market_wide"),
+        chance=pl.when(whole).then(overall).otherwise("chance"), scope=pl.lit("market_wide")
     )
-    return rated.filter(~whole | nothing_arrived | (pl.col("chance") < _UNLIKELY_BLACKOUT))
+    news = pl.Series(_blackout_is_news(plan, watch, group, slots))
+    return rated.filter(~whole | news | (pl.col("chance") < _UNLIKELY_BLACKOUT))
 
 
-def _of_instruments(
-    plan: Plan, runs: pl.DataFrame, judged: Array, missing: Array, silent: Array
-) -> pl.DataFrame:
+def _of_instruments(plan: Plan, runs: pl.DataFrame, watch: Watch) -> pl.DataFrame:
     events = _across_sessions(plan, runs, "series", pl.col("judged").sum(), pl.col("proven").any())
-    series = events["series"].to_numpy()
-    overall = pl.Series(chance.of_run(events["judged"].to_numpy(), missing[series], judged[series]))
+    series, slots = events["series"].to_numpy(), events["judged"].to_numpy()
+    judged, missing, full = (
+        watch.record(name)[series] for name in ("judged", "missing", "full_sessions")
+    )
+    overall, whole, group = (
+        pl.Series(chance.of_run(slots, missing, judged)),
+        pl.col("whole_session"),
+        plan.group[series],
+    )
     # A run must stand out both from the whole window and from the rest of its own session.
-    rated = events.with_columns(
-        chance=pl.when("whole_session")
-        .then(overall)
-        .otherwise(pl.max_horizontal("chance", overall)),
+    either = pl.when(whole).then(overall).otherwise(pl.max_horizontal("chance", overall))
+    alone = (np.bincount(plan.group)[group] == 1) & _blackout_is_news(plan, watch, group, slots)
+    first_ever = (missing == slots) & (full >= _SESSIONS_FOR_A_HABIT)
+    stopped = whole & pl.Series(alone | first_ever | (judged == missing))
+    rated = events.with_columns(chance=either, group=pl.Series(group))
+    return rated.filter((pl.col("chance") < chance.INCIDENT) | pl.col("proven") | stopped)
+
+
+def _degraded(
+    plan: Plan, holed: pl.DataFrame, watch: Watch, found: list[pl.DataFrame]
+) -> pl.DataFrame:
+    """Sessions full of holes, of series that are otherwise full, where no incident is known."""
+    full = watch.record("full_sessions")
+    liquid = (full >= 2) & (3 * full >= 2 * watch.record("sessions"))
+    rows = holed.filter(pl.Series(liquid[holed["series"].to_numpy()]))
+    for events in found if rows.height else ():
+        known = rows.select("series", "day").join(
+            events.select("series", "first_day", "last_day").explode("series"), "series"
+        )
+        rows = rows.join(
+            known.filter(pl.col("day").is_between("first_day", "last_day")),
+            ["series", "day"],
+            "anti",
+        )
+    series, slots, judged = (rows[name].to_numpy() for name in ("series", "slots", "judged"))
+    odds = chance.of_share(
+        slots, judged, watch.record("missing")[series], watch.record("judged")[series]
+    )
+    return rows.with_columns(
+        chance=pl.Series(odds),
         group=pl.Series(plan.group[series]),
-    )
-    nothing_arrived = pl.Series(((judged == missing) | silent[plan.group])[series])
-    unusual = rated.filter(
-        (pl.col("chance") < chance.INCIDENT) | pl.col("proven") | nothing_arrived
-    )
-    near = _SAME_EVENT_SLOTS * plan.layout.size if plan.layout.size < DAY else 0
+        hint=HINT["degraded"],
+        first_day="day",
+        last_day="day",
+    ).filter(pl.col("chance") < chance.INCIDENT)
+
+
+def _clustered(plan: Plan, unusual: pl.DataFrame, near: int | None = None) -> pl.DataFrame:
+    """Merge the events of series that start together and end together."""
+    near = near or (_SAME_EVENT_SLOTS * plan.layout.size if plan.layout.size < DAY else 0)
 
     def cluster(within: str, time: str) -> pl.Expr:
         return (
@@ -160,8 +195,9 @@ def _described(plan: Plan, events: pl.DataFrame) -> pl.DataFrame:
     recurs = (
         (same_hours >= _DAYS_FOR_A_PATTERN)
         & (length < DAY)
-        & (pl.col("hint") != HINT["whole_session"])
-        & (pl.col("hint") != HINT["calendar_suspect"])
+        & ~pl.col("hint").is_in(
+            [HINT[name] for name in ("whole_session", "calendar_suspect", "degraded")]
+        )
     )
     hint = pl.when(recurs).then(HINT["daily_pattern"]).otherwise("hint")
     return events.select(

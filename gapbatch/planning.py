@@ -51,7 +51,7 @@ def scanned_series(scan: Scan, calendar: Calendar, universe: Universe | None) ->
     spelt = (
         key.replace_strict(universe.spellings, default=pl.col("instrument"))
         if universe
-        else "instrument"
+        else pl.when(key.is_in(pl.col("instrument").implode())).then(key).otherwise("instrument")
     )
     defaults = {"venue": calendar.name, "feed": scan.reading.settings.feed}
     filled = (
@@ -197,18 +197,18 @@ def _window(settings: Settings, calendar: Calendar, as_of: int, first: int, last
     """`first` and `last` are the days to use where the settings give none."""
     start, end = ALWAYS, NEVER
     if isinstance(settings.start, datetime):
-        start = clock.micros(settings.start)
+        start = clock.in_zone(settings.start, calendar.timezone)
         first = day_of(calendar, start)
     elif settings.start:
         first = clock.day_number(settings.start)
     if isinstance(settings.end, datetime):
-        end = clock.micros(settings.end)
+        end = clock.in_zone(settings.end, calendar.timezone)
         last = day_of(calendar, end - 1)
     elif isinstance(settings.end, date):
         last = clock.day_number(settings.end)
     elif settings.end == "latest":
         return Window(first, last_finished_day(calendar, as_of), start, end)
-    if last < first and settings.start and settings.end:
+    if (last < first or end <= start) and settings.start and settings.end:
         raise end_before_start(settings.start, settings.end)
     if last < first:
         side, missing = (

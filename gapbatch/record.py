@@ -39,6 +39,10 @@ def make_record(survey: Survey, plans: Sequence[Plan], summary: dict[str, Any]) 
         "versions": {"classifier": CLASSIFIER_VERSION, "polars": pl.__version__},
         "settings": survey.settings.model_dump(mode="json"),
         "conventions": conventions if labels else {},
+        "window_us": [
+            min(plan.window.start for plan in plans),
+            max(plan.window.end for plan in plans),
+        ],
         "summary": summary,
         "inputs": fingerprints,
         "sources": sources,

@@ -21,10 +21,27 @@ def require_sensible_reading(survey: Survey, tally: Tally) -> None:
         )
     # Daily bars that are a day out put one in five on a weekend, and leave as many sessions bare.
     shifted = size == clock.DAY and outside >= max(3, present / 8) and missing * 2 >= outside
-    if shifted and not (settings.label or settings.timezone):
+    if shifted and settings.label != "open" and not settings.timezone:
         raise InputError(
             f"{file}: {outside:,} of {present:,} daily bars fall on days without a session, "
             f"while {missing:,} sessions have none, which would give false gaps.",
-            "check --calendar; add --label close or --timezone ZONE; "
+            "check --calendar; add or drop --label close; add --timezone ZONE; "
             "or add --label open to go on as read.",
+        )
+    for instrument, slots in () if settings.bar_size else tally.coarse.items():
+        ours = clock.duration_text(size)
+        raise InputError(
+            f"{instrument} has {clock.duration_text(size * slots)} bars, "
+            f"and the other bars are {ours}.",
+            f"diagnose each size on its own, or add --bar-size {ours} if all really are.",
+        )
+    unnamed = survey.bars.reading.sole_instrument or any(
+        c.named_by_path for c in survey.bars.conventions
+    )
+    conflicts = tally.anomalies["conflicting_duplicate"]
+    if unnamed and conflicts > max(50, present):
+        raise InputError(
+            f"{file}: {conflicts:,} rows disagree with another for the same slot, so files of "
+            "different instruments or feeds seem to have been given one name.",
+            "add a symbol column, name each file after its instrument, or add --duplicates last.",
         )

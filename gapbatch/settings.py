@@ -1,8 +1,8 @@
 """The one settings model: each field is a keyword, a flag and a TOML key."""
 
 import os
-from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -28,6 +28,7 @@ def _listed(value: Any) -> Any:
 
 
 def _comma_listed(value: Any) -> Any:
+    value = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
     parts = (part for item in _listed(value) for part in str(item).split(","))
     return tuple(dict.fromkeys(part.strip() for part in parts if part.strip()))
 
@@ -61,10 +62,13 @@ def _bar_size(value: timedelta) -> timedelta:
 
 
 def _moment(value: Any) -> date | datetime:
+    """A date or an instant. An instant without a zone stays naive, unless it is a bare midnight."""
     moment = value if isinstance(value, date) else clock.parse_moment(str(value))
     if not 1900 <= moment.year <= 2200:
         raise ValueError("write a year from 1900 to 2200")
-    return clock.as_utc(moment) if isinstance(moment, datetime) else moment
+    if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
+        return value.date()
+    return moment
 
 
 def _zone(name: str) -> str:
@@ -175,8 +179,10 @@ class Settings(Model):
         None, _READING, "open|close", "Which end of a bar its stamp names. Default: open.")
     timezone: Zone | None = setting(
         None, _READING, "ZONE", "Zone of stamps that have none. Default: the layout's or venue's.")
-    anchor: Literal["session", "clock"] | None = setting(
-        None, _READING, "session|clock", "Where slots start. Default: at the session's open.")
+    ignore_zone: bool = setting(
+        False, _READING, "", "The stamps claim to be UTC, but show the clock of --timezone.")
+    anchor: Literal["session", "clock", "utc"] | None = setting(
+        None, _READING, "session|clock|utc", "Where slots start. Default: at the session's open.")
     format: str | None = setting(
         None, _READING, "LAYOUT", "The vendor layout, where a file's shape does not settle it.")
     column: Pairs = setting(
@@ -222,7 +228,7 @@ class Settings(Model):
     reference_label: Label | None = setting(
         None, _EVIDENCE, "open|close", "--label for the reference bars. Default: the same.")
     reference_timezone: Zone | None = setting(
-        None, _EVIDENCE, "ZONE", "--timezone for trades and reference bars. Default: the same.")
+        None, _EVIDENCE, "ZONE", "--timezone for the evidence sources. Default: the same.")
     independent: bool = setting(
         False, _EVIDENCE, "", "The trades and reference bars came by another path than the bars.")
     coverage: Pairs = setting(
@@ -261,10 +267,12 @@ class Settings(Model):
                 "--independent describes --trades and --reference-bars, and neither is given.",
                 "add one, or use the 'independent' column for --evidence rows.",
             )
-        if type(self.start) is type(self.end) and isinstance(self.start, date):
-            assert isinstance(self.end, date)
-            if self.end < self.start or (isinstance(self.end, datetime) and self.end == self.start):
-                raise end_before_start(self.start, self.end)
+        if self.capture_hours and not self.heartbeats:
+            raise InputError(
+                "--capture-hours describes --heartbeats, which is not given.", "add it."
+            )
+        if type(self.start) is date and type(self.end) is date and self.end < self.start:
+            raise end_before_start(self.start, self.end)
         return self
 
 

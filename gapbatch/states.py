@@ -79,6 +79,7 @@ HINTS = (
     "calendar_suspect",
     "market_wide",
     "daily_pattern",
+    "degraded",
     "whole_session",
     "thinly_traded",
     "session_start",

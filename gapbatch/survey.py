@@ -38,7 +38,10 @@ class Survey:
         self.latest_at = self.as_of
         if settings.format:
             require_format(settings.format)
-        self.inputs = {flag: locate(getattr(settings, flag), may_be_empty) for flag in SOURCES}
+        self.skipped: list[str] = []
+        self.inputs = {
+            flag: locate(getattr(settings, flag), may_be_empty, self.skipped) for flag in SOURCES
+        }
         _refuse_false_independence(settings, self.inputs)
         self.universe = read_universe(settings)
         resolved: dict[Calendar, Calendar] = {}
@@ -151,13 +154,17 @@ def _inferred_size(scan: Scan) -> int:
     if scan.origins:
         raise InputError(
             f"{scan.origins[0].file}: the stamps do not show a bar size from 1s to 1d.",
-            "add --bar-size, such as --bar-size 1m. Ticks belong in --trades.",
+            "add --bar-size, such as --bar-size 1m: there are too few bars to tell, "
+            "or they are ticks.",
         )
     raise no_bars(scan, "--bar-size, --instrument, --start and --end")
 
 
 def no_bars(scan: Scan, flags: str) -> InputError:
     files = list(scan.extents)
+    if scan.reading.settings.bars and not files:
+        fix = "add some or, to report them as missing, set bar_size and instrument or universe."
+        return InputError(f"{scan.reading.settings.bars[0]} holds no bars yet.", fix)
     if not files:
         return InputError("No bars were given.", f"name files of bars, or give {flags}.")
     where = files[0] + (f" and {len(files) - 1:,} more" if files[1:] else "")

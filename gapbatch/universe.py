@@ -16,8 +16,14 @@ _VOCABULARY = Vocabulary(
     "universes",
     {
         "instrument": ["instruments?", "symbols?|tickers?", "(ticker|act) symbol|code|pair|name"],
-        "listed": ["(listed|listing|list|ipo)( date| on| at)?", "(start|first)( date)?|from"],
-        "delisted": ["(delisted|delisting|delist)( date| on| at| utc)?", "(end|last)( date)?|to"],
+        "listed": [
+            "(listed|listing|list|ipo)( date| on| at)?",
+            "(start|first)( price| trade)?( date)?|from",
+        ],
+        "delisted": [
+            "(delisted|delisting|delist)( date| on| at| utc)?",
+            "(end|last)( price| trade)?( date)?|to|thru|through|until",
+        ],
         "renamed_to": ["renamed( to)?|new (symbol|ticker|name)"],
         "calendar": ["calendar"],
     },
@@ -89,7 +95,10 @@ def read_universe(settings: Settings) -> Universe | None:
 
 
 def _read(settings: Settings) -> pl.DataFrame:
-    inputs = locate([settings.universe])
+    given = settings.universe
+    inputs = locate(
+        [pl.DataFrame({"instrument": list(given)}) if isinstance(given, list | tuple) else given]
+    )
     sheets = read_sheets(inputs, _VOCABULARY, ["instrument"], settings.date_order)
     rows = pl.concat([_SCHEMA.to_frame(), *map(_lifetimes, sheets)])
     if rows.is_empty():

@@ -199,3 +199,25 @@ def test_mask_follows_close_labels_and_daily_bars():
     assert untrusted(closes.mask(bars(stamps("09:31", "16:01")))) == [(29, "unknown")]
     days = pl.DataFrame({"date": ["2024-03-04", "2024-03-05", "2024-03-06"]})
     assert untrusted(xnys(days[[0, 2]]).mask(days)) == [(1, "unknown")]
+
+
+def test_mask_checks_only_the_window_and_all_of_a_wider_row(damaged):
+    hour = xnys(bars(session()), start=at("11:00"), end=at("12:00"))
+    assert hour.mask(bars(session()))["trusted"].sum() == 60
+    assert untrusted(damaged.mask(bars(session(every=timedelta(hours=1))))) == [
+        (0, "unknown"),
+        (2, "during_outage"),
+    ]
+    assert damaged.mask(pl.DataFrame({"date": [DAY]}))["trusted"].to_list() == [False]
+
+
+@pytest.mark.parametrize("kept", [slice(0, 1), slice(0, None, 3)])
+def test_a_liquid_instrument_s_bad_day_is_an_incident(kept):
+    good = session("2024-03-04") + session("2024-03-06")
+    result = xnys([bars(good + session()[kept]), bars(good + session(), "QQQ")], bar_size="1m")
+    assert result.incidents().select("instruments", "hint").rows() == [(["SPY"], "degraded")]
+
+
+def test_explain_shows_what_makes_a_present_bar_suspect(damaged):
+    story = damaged.explain("SPY", f"{DAY} 12:00")
+    assert (story.anomalies[0]["kind"], story.evidence[-1]["status"]) == ("during_outage", "lost")

@@ -487,3 +487,90 @@ def test_a_cutoff_equals_deleting_everything_later(seed):
     full, cut = (gapbatch.diagnose(**inputs, **settings) for inputs in (sources, earlier))
     for table in ("diagnoses", "coverage", "anomalies", "gaps", "evidence", "incidents"):
         assert full.table(table).collect().equals(cut.table(table).collect())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"trades": ticks().drop("size"), "min_trade_size": 100}, "no 'size' column"),
+        ({"trades": ticks().drop("conditions"), "trade_rules": "alpaca"}, "no 'conditions' column"),
+        (
+            {"trades": ticks(("10:01", 5, "I")), "trade_rules": "polygon"},
+            "no rules of gapbatch's fit",
+        ),
+        ({"trades": ticks(("10:01", 5, "Odd lot"))}, "no rules of gapbatch's fit"),
+        ({"trades": pl.DataFrame({"time": session(), "bid": 1.0})}, "quotes prove none"),
+        ({"heartbeats": pl.DataFrame({"time": session()})}, "add --heartbeat-timeout"),
+        (
+            {"sequences": pl.DataFrame({"time": session(), "seq": range(0, 34 * 390, 34)})},
+            "whole channel",
+        ),
+        (
+            {"trades": ticks().drop("symbol"), "fail_on": "inactive", "end": DAY, **INDEPENDENT},
+            "could never fail",
+        ),
+    ],
+)
+def test_a_source_that_would_be_misread_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        xnys(**settings)
+
+
+def test_conditions_in_words_are_excluded_by_name():
+    trades = ticks(("10:01:30", 5, "Odd lot"), ("10:02:30", 100, "Regular"))
+    assert counts(xnys(trades=trades, exclude_conditions="Odd lot", **INDEPENDENT)) == {
+        "inactive": 4,
+        "bar_builder_error": 1,
+    }
+
+
+def test_heartbeats_follow_their_header_s_zone_their_status_and_their_channel():
+    log = beats(("09:00", "11:00")).with_columns(channel=pl.lit("a"), status=pl.lit("up"))
+    down = pl.col("timestamp").is_between(at("10:01:10"), at("10:01:50"))
+    second = log.with_columns(
+        channel=pl.lit("b"), status=pl.when(down).then(pl.lit("DOWN")).otherwise("status")
+    )
+    both = pl.concat([log, second]).with_columns(pl.col("timestamp").dt.replace_time_zone(None))
+    found = statuses(xnys(heartbeats=both.rename({"timestamp": "time_utc"})), "heartbeat_status")
+    assert found == ["healthy", "lost", "healthy", "healthy", "healthy"]
+
+
+def test_two_captures_of_one_channel_fill_each_other_s_holes():
+    line = pl.DataFrame({"time": session(), "seq": range(1, 391)})
+    lines = [line.filter(pl.col("seq") != lost) for lost in (32, 34)]
+    assert statuses(xnys(sequences=lines), "sequence_status") == [FINE] * 5
+
+
+def test_a_restart_whose_first_packet_is_lost_hides_no_later_loss():
+    log = packets(
+        ("09:50", 900, 1), ("09:55", 2, 1), ("10:01", 3, 1), ("10:02", 9, 1), ("10:06", 10, 1)
+    )
+    assert statuses(xnys(sequences=log), "sequence_status") == [FINE, GAP, FINE, FINE, FINE]
+
+
+@pytest.mark.parametrize(
+    ("content", "halted"),
+    [
+        ("symbol,start,end\nBRK B,2024-03-05,2024-03-05", 5),
+        ("symbol,date,start,end\nBRK.B,2024-03-05,10:00,10:02", 2),
+        ("symbol,start_utc,end_utc\nBRK-B,2024-03-05 15:00,2024-03-05 15:03", 3),
+        ("symbol,venue,start,end\nBRK.B,XLON,2024-03-05,2024-03-05", 0),
+        ("symbol,start,end,available_at\nBRK.B,2024-03-05,2024-03-05,2024-03-08", 0),
+        (status_file(("09:59", 8), ("10:06", 7)).replace("SPY", ""), 0),
+    ],
+)
+def test_a_halt_applies_to_whom_and_when_it_says(tmp_path, content, halted):
+    result = xnys(
+        HOLED.with_columns(symbol=pl.lit("BRK.B")),
+        halts=saved(tmp_path, "h.csv", content),
+        as_of="2024-03-07",
+    )
+    assert result.summary()["slots"]["expected_halt"] == halted
+
+
+def test_an_old_halt_in_nasdaq_s_feed_does_not_extend_its_coverage(tmp_path):
+    feed = rss("Market", "09:59:30")
+    item = feed[feed.index("<item>") : feed.index("</channel>")]
+    old = item.replace("SPY", "OLD").replace("03/05/2024", "02/22/2019", 1)
+    summary = xnys(halts=saved(tmp_path, "feed.xml", feed.replace(item, item + old))).evidence
+    assert summary.filter(status="inactive").collect()["start"].to_list() == [at("00:00")]

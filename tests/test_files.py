@@ -345,6 +345,14 @@ def test_one_instrument_picks_its_own_file_from_a_folder(tmp_path):
         ("x/2002.csv", "2002"),
         ("x/0700.csv", "0700"),
         ("x/3M.csv", "3M"),
+        ("x/BAR.csv", "BAR"),
+        ("AAPL/prices.csv", "AAPL"),
+        ("x/AAPL_full_1min_adjsplitdiv.txt", "AAPL"),
+        ("x/EURUSD_M5_202403070000_202403082355.csv", "EURUSD"),
+        ("x/EURUSD_Candlestick_5_M_BID_07.03.2024-08.03.2024.csv", "EURUSD_BID"),
+        ("x/NASDAQ_AAPL, 5_a1b2c (1).csv", "NASDAQ_AAPL"),
+        ("x/extended_intraday_IBM_5min_year1month1.csv", "IBM"),
+        ("x/AAPL_2024Q1.csv", "AAPL"),
     ],
 )
 def test_names_from_paths(path, name):
@@ -361,3 +369,54 @@ def test_a_file_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, name):
             name,
             gzip.compress(content.encode()) if name.endswith("gz") else zipped(bomb=content),
         )
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("date,open,high,low,close,volume,average,barCount", "{et},10,11,9,10,-1,-1,-1"),
+        (HEADER, "{et},10,11,9,11.000000000000002,5"),
+        ("Local time,Close", "{utc:%d.%m.%Y %T}.000 GMT+0,10"),
+        ("", "{et:%F %T},{p},77"),
+        ("", "{et:%Y.%m.%d %H:%M},{p},0"),
+        ("T,S,t,c", "b,SPY,{s},10"),
+        ("Ticker,SPY,SPY\nPrice,Open,Close\nDatetime,,", "{et},10,10"),
+    ],
+)
+def test_vendors_quirks_are_no_gaps(tmp_path, header, row):
+    assert runs(read(tmp_path, "SPY.csv", text(header, row))) == HOLE
+
+
+def test_a_column_of_closes_for_each_ticker():
+    closes = pl.DataFrame({"Datetime": session("2024-03-15"), "C": 1.0, "AAPL": 1.0})
+    frame = closes.with_columns(MSFT=pl.when(pl.col("Datetime").is_in(TIMES)).then(2.0))
+    assert runs(gapbatch.diagnose(frame, calendar="XNYS"), "instrument") == [(*HOLE[0], "MSFT")]
+
+
+def test_different_instruments_under_one_name_stop_the_run(tmp_path):
+    bars(session(), None).write_csv(tmp_path / "AAPL.csv")
+    bars(session(), None, close=9.5).write_csv(tmp_path / "MSFT.csv")
+    with pytest.raises(InputError, match="seem to have been given one name"):
+        gapbatch.diagnose(tmp_path, calendar="XNYS", instrument="TSLA")
+
+
+def test_one_instrument_of_another_bar_size_stops_the_run():
+    frame = pl.concat([bars(session()), bars(session(every=timedelta(minutes=5)), "QQQ")])
+    with pytest.raises(InputError, match="QQQ has 5m bars"):
+        gapbatch.diagnose(frame, calendar="XNYS")
+
+
+def test_a_download_s_other_files_are_skipped_and_unknown_ones_named(tmp_path):
+    bars(session()[:99], "spy").write_csv(tmp_path / "a.csv")
+    bars(session()[99:]).write_csv(tmp_path / "b.csv")
+    (tmp_path / "condition.json").write_text('[{"date": "2024-03-05"}]')
+    (tmp_path / "QQQ.xlsx").touch()
+    summary = gapbatch.diagnose(tmp_path, calendar="XNYS").summary()
+    assert (totals(summary), summary["notes"][0].endswith("QQQ.xlsx.")) == ((390, 0), True)
+
+
+def test_a_close_labelling_vendor_s_daily_bars_keep_their_dates():
+    frame = pl.DataFrame(
+        {"code": "HK.00700", "time_key": [f"2024-03-0{day} 00:00:00" for day in (5, 6, 7, 8)]}
+    )
+    assert totals(gapbatch.diagnose(frame, calendar="XHKG", start=DAY, end="2024-03-08")) == (4, 0)

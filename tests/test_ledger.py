@@ -197,6 +197,7 @@ def test_back_off_doubles(project):
         ),
         ({"oldest_date": "2024-03-06"}, "policy: the provider serves nothing before 2024-03-06"),
         ({"oldest_date": "1h"}, "policy: the provider serves nothing before 2024-03-06"),
+        ({"start": "2024-03-06"}, "job: it starts on 2024-03-06"),
         ({"finality_delay": "1d"}, "time: not due until 2024-03-06T15:05:00Z"),
     ],
 )
@@ -274,8 +275,62 @@ def test_a_command_gets_names_as_arguments_and_never_a_shell(tmp_path, run_cli):
     assert not (tmp_path / "x").exists()
 
 
-@pytest.mark.parametrize("fetch", [None, "python fetch.py", ["no-such-program"], "no_module:fetch"])
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        None,
+        "python fetch.py",
+        ["no-such-program"],
+        "no_module:fetch",
+        "os:sep",
+        ["echo", "{symbol}"],
+    ],
+)
 def test_a_fetcher_that_cannot_run_costs_no_attempt(project, fetch):
     with pytest.raises(InputError, match="fetch"):
         project.store.recover(fetch, as_of=later(1))
     assert project.ledger("attempts") == [("10:00", 5, "open", 0)]
+
+
+def test_rows_that_are_no_longer_expected_keep_their_class(project):
+    project.configure(instrument=["QQQ"])
+    project.run(later(1))
+    assert ("10:00", 5, "open", "unknown", "explained") in project.ledger("classification", "hold")
+
+
+def test_recover_first_looks_for_a_late_file(project):
+    project.night("2024-03-05")
+    assert project.store.recover(pytest.fail, as_of=later(1))["requests"] == []
+    assert project.ledger("attempts") == [("10:00", 5, "resolved", 0)]
+
+
+def test_a_long_row_is_asked_for_whole_or_left_for_the_next_run(tmp_path):
+    project = Project(
+        tmp_path, bars_per_request=200, requests_per_run=3, instrument=["A", "B"], bar_size="1m"
+    )
+    project.run()
+    assert project.store.due(as_of=later(1)).select("instrument", "missing_bars").rows() == [
+        ("A", 200),
+        ("A", 190),
+    ]
+
+
+def test_failed_fetches_can_fail_the_gate(project, run_cli):
+    project.configure(fetch=["false"], fail_on=["failed_fetch"])
+    done = run_cli("recover", "--as-of", later(1))
+    assert (done.status, done.out.endswith("Failed: us: failed_fetch: 1, more than 0\n")) == (
+        1,
+        True,
+    )
+
+
+def test_fetchers_may_be_async_print_or_exit(project, capsys):
+    async def nothing(request):
+        print("asking")
+        return []
+
+    outcomes = [
+        project.store.recover(fetch, as_of=later(n))["outcomes"]
+        for n, fetch in ((1, nothing), (2, lambda r: sys.exit(1)))
+    ]
+    assert (outcomes, capsys.readouterr().out) == ([{"empty": 1}, {"failed": 1}], "")

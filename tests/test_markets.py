@@ -378,3 +378,64 @@ def test_wall_clocks_agree_with_the_standard_library(zone):
     ]
     passes = [clock.from_wall(wall, zone, fold) for fold in (0, 1)]
     assert [passes[when.fold][row] for row, when in enumerate(local)] == instants.tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sep=,\ninstrument,listed,thru\nSPY,2024-03-05,9999-12-31",
+        "Values,,\ninstrument,from,to\nSPY,2024-03-05,",
+    ],
+)
+def test_universe_files_as_people_save_them(tmp_path, content):
+    (tmp_path / "universe.csv").write_text(content)
+    assert totals(xnys(bars(session()), universe=tmp_path / "universe.csv", start=WEEK[0])) == (
+        390,
+        0,
+    )
+
+
+def test_a_misspelt_optional_column_is_refused():
+    with pytest.raises(InputError, match="'delisetd' looks like 'delisted'"):
+        xnys(bars(session()), universe=pl.DataFrame({"instrument": ["SPY"], "delisetd": [DAY]}))
+
+
+def test_instruments_may_come_as_any_collection():
+    frame = bars(session())
+    assert (
+        totals(xnys(frame, instrument=frame["symbol"].unique()))
+        == totals(xnys(frame, universe=["SPY"]))
+        == (390, 0)
+    )
+
+
+def test_a_window_without_a_zone_is_in_venue_time():
+    assert totals(xnys(bars(session()), start=f"{DAY} 09:30", end=f"{DAY} 15:00")) == (330, 0)
+
+
+def test_a_broker_s_clock_follows_new_york_s_daylight_saving():
+    times = stamps("2024-03-10 17:00", "2024-03-15 17:00", 15 * MINUTE)
+    frame = naive(bars(times)).with_columns(pl.col("timestamp") + 7 * HOUR)
+    assert totals(gapbatch.diagnose(frame, calendar="FX", timezone="America/New_York+7")) == (
+        480,
+        0,
+    )
+
+
+def test_slots_may_follow_the_utc_clock():
+    frame = bars([at(f"{day}T{hour}:00Z") for day in WEEK for hour in (12, 16, 20)])
+    with pytest.raises(InputError, match="add --anchor utc"):
+        xnys(frame)
+    assert totals(xnys(frame, anchor="utc")) == (15, 0)
+
+
+def test_wall_clock_stamps_that_claim_to_be_utc():
+    frame = naive(bars(WEEK_OF_BARS)).with_columns(pl.col("timestamp").dt.epoch("s"))
+    with pytest.raises(InputError, match="add --timezone America/New_York --ignore-zone"):
+        xnys(frame)
+    assert totals(xnys(frame, ignore_zone=True)) == (1950, 0)
+
+
+def test_a_thin_file_in_the_wrong_zone_is_noticed():
+    with pytest.raises(InputError, match="--timezone UTC"):
+        xnys(naive(bars(WEEK_OF_BARS), "UTC").sample(fraction=0.15, seed=0))

@@ -251,3 +251,82 @@ def test_a_file_of_another_bar_size_stops_a_later_night(project):
     )
     with pytest.raises(InputError, match="holds 5m bars"):
         project.run(NEXT_EVENING)
+
+
+def test_a_night_without_daily_bars_fails_the_gate(tmp_path):
+    project = Project(tmp_path, bar_size="1d", fail_on=["incident"])
+    project.write("day", *(bars([at("00:00")], symbol) for symbol in "ABC"))
+    assert project.run()["failed"] == []
+    assert project.run(NEXT_EVENING)["failed"] == ["incident: 1, more than 0"]
+
+
+def test_a_liquid_instrument_s_bad_night_alarms_once_and_is_recovered(project):
+    project.write("good", bars(session() + session("2024-03-06")))
+    project.run(NEXT_EVENING)
+    project.write("bad", bars(session("2024-03-07")[:1]))
+    assert project.run("2024-03-07T23:00Z")["incidents"][0]["hint"] == "degraded"
+    assert project.ledger("hold") == [("09:31", 389, "open", None)]
+    assert project.run("2024-03-07T23:00Z", rebuild=True)["incident_count"] == 0
+
+
+def test_refetched_bars_resolve_a_gap_of_an_archived_session(project):
+    project.night("2024-03-05", LATE)
+    project.run()
+    (project.folder / "bars/2024-03-05-SPY.parquet").unlink()
+    assert project.run()["versioned_sessions"] == 0
+    project.write("refetched", bars(stamps("10:00", "10:03")))
+    assert counts(project.run(), "gaps") == {"open": 1, "resolved": 1}
+    assert (totals(project.store), project.store.summary()["slots"]["present"]) == ((390, 2), 388)
+
+
+def test_a_replaced_or_harmful_file_is_forgotten(project):
+    project.night("2024-03-05")
+    project.write("bad", bars(session(), volume=7))
+    assert totals(project.run()) == (390, 390)
+    (project.folder / "bars/bad.parquet").unlink()
+    project.run()
+    assert totals(project.store) == (390, 0)
+    (project.folder / "bars/2024-03-05-SPY.parquet").unlink()
+    project.write("compacted", bars(session(without=LATE)))
+    assert totals(project.run())[1] == 5
+
+
+def test_a_session_archived_between_two_that_change_is_kept(project):
+    for day in ("2024-03-05", "2024-03-06"):
+        project.night(day)
+    project.run(NEXT_EVENING)
+    (project.folder / "bars/2024-03-06-SPY.parquet").unlink()
+    project.night("2024-03-05", LATE)
+    project.night("2024-03-07")
+    project.run("2024-03-07T23:00:00Z")
+    assert totals(project.store) == (1170, 5)
+
+
+def test_evidence_is_kept_when_archived_but_not_when_renamed_or_unlisted(project):
+    def halts(name, end):
+        project.write(
+            name,
+            pl.DataFrame({"symbol": ["SPY"], "start": [at("10:00")], "end": [at(end)]}),
+            folder="halts",
+        )
+        project.run()
+        return project.store.summary()["slots"]["expected_halt"]
+
+    project.configure(halts=["halts"])
+    project.night("2024-03-05", LATE)
+    assert halts("first", "10:05") == 5
+    (project.folder / "halts/first.parquet").unlink()
+    assert (halts("second", "10:05"), halts("second", "10:02")) == (5, 2)
+    (project.folder / "halts/second.parquet").unlink()
+    assert counts(project.run()) == {}
+    (project.folder / "other").mkdir()
+    project.configure(halts=["other"])
+    assert counts(project.run()) == {"unknown": 2}
+
+
+def test_a_renamed_job_goes_on(project):
+    project.night("2024-03-05", LATE)
+    project.run()
+    project.config.write_text(project.config.read_text().replace("jobs.us", "jobs.nyse"))
+    assert totals(gapbatch.run(project.config, as_of=EVENING)) == (0, 0)
+    assert project.store.ledger(as_of=EVENING)["job"].to_list() == ["nyse"]

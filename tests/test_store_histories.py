@@ -134,6 +134,8 @@ class History:
         assert not set(claimed["gap_ids"].explode()) & self.authorised()
 
     def recover(self):
+        # recover scans first, which can open rows that are due at once.
+        self.project.run(self.now)
         allowed = self.authorised()
 
         def fetch(request):

@@ -18,5 +18,5 @@ def spelling_of(tables: Tables, instrument: str) -> str:
             return spelling
     raise InputError(
         f"{instrument!r} is not in this result.{did_you_mean(instrument, names)}",
-        f"name one of its {len(names):,} instruments, such as {names.min()!s}.",
+        f"name one of {', '.join(names.sort()[:5])}." if len(names) else "widen its window.",
     )

@@ -18,8 +18,9 @@ from gapbatch.files.cells import Place
 from gapbatch.json_rows import as_json_rows
 from gapbatch.ladder import LADDER
 from gapbatch.schemas import SERIES
-from gapbatch.states import LAYERS, REPAIRS, UNKNOWN
+from gapbatch.states import LAYERS, OPEN_ENDED_STATUSES, REPAIRS, UNKNOWN
 from gapbatch.summary import SUPPLIED_BY
+from gapbatch.universe import fold, folded
 
 _SHOWN_FILES = 3
 
@@ -209,7 +210,19 @@ def _evidence(
             cited.append(
                 {"evidence_id": name, "layer": "", "status": "assumed", "file": "--assume"}
             )
-    rows = tables("evidence").filter(pl.col("evidence_id").is_in(slot["evidence_ids"])).collect()
+    # A present bar cites no row, but a halt or an outage that touches it is worth seeing.
+    touches = (
+        (pl.col("start") < slot["end"])
+        & (pl.col("end") > slot["start"])
+        & pl.col("status").is_in(OPEN_ENDED_STATUSES)
+    )
+    ours = (folded(pl.col("instrument")) == fold(slot["instrument"])).fill_null(True)
+    wanted = (
+        touches & ours
+        if slot["classification"] == "present"
+        else pl.col("evidence_id").is_in(slot["evidence_ids"])
+    )
+    rows = tables("evidence").filter(wanted).collect()
     return cited + as_json_rows(rows)
 
 

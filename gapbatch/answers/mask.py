@@ -1,6 +1,7 @@
 """Joining gaps and suspect bars back to a user's own frame."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -15,6 +16,7 @@ from gapbatch.answers import Tables, spelling_of
 from gapbatch.bars.daily import at_the_open
 from gapbatch.bars.layouts import BAR_ROLES
 from gapbatch.bars.rows import stamp_column
+from gapbatch.bars.size import plain_size
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import day_start
 from gapbatch.errors import InputError, did_you_mean
@@ -68,6 +70,7 @@ def mask(
             f"choose from {', '.join(REASONS)}.",
         )
     rows = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    rows = rows.to_frame() if hasattr(rows, "to_frame") else rows
     chosen = {
         role: name
         for role, name in record["settings"]["column"].items()
@@ -122,6 +125,13 @@ def _with_columns(frame: Any, *columns: pl.Series) -> Any:
     return table
 
 
+def _width(instants: Array, member: Array) -> int:
+    """The rows' regular spacing, or 1 if they have none."""
+    rows = np.flatnonzero(member == member[:1])[:1000]
+    gaps = np.diff(np.unique(instants[rows]))
+    return plain_size(Counter(gaps.tolist())) or 1
+
+
 class _Periods:
     """Each series' untrusted periods, keyed so that one search finds a row's."""
 
@@ -135,6 +145,7 @@ class _Periods:
         by_feed: bool,
     ) -> None:
         self._conventions, self._calendars = record["conventions"] or record["settings"], calendars
+        self._window = record["window_us"]
         names = [
             folded(pl.col("instrument")).alias("key"),
             pl.col("feed") if by_feed else pl.lit("").alias("feed"),
@@ -208,12 +219,20 @@ class _Periods:
                     ),
                     calendar,
                 ).stamp
-            keys = _keys(numbers[member[rows]], instants)
-            period = np.searchsorted(self._lo, keys, "right") - 1
-            start = day_start(calendar, group["first"].to_numpy().min())
-            end = day_start(calendar, group["last"].to_numpy().max() + 1)
+            # A row that is wider than a slot is only as good as all of its slots.
+            width = clock.DAY if parsed.dates_only else _width(instants, member[rows])
+            width = (
+                width if size != "1d" and width > clock.micros(clock.parse_duration(size)) else 1
+            )
+            first = instants - (width // 2 if parsed.dates_only else closes * (width - 1))
+            series = numbers[member[rows]]
+            period = np.searchsorted(self._lo, _keys(series, first + width - 1), "right") - 1
+            start = max(self._window[0], day_start(calendar, group["first"].to_numpy().min()))
+            end = min(self._window[1], day_start(calendar, group["last"].to_numpy().max() + 1))
             unmasked = np.where((instants >= start) & (instants < end), -1, len(REASONS))
-            found[rows] = np.where(keys < self._hi[period], self._reason[period], unmasked)
+            found[rows] = np.where(
+                _keys(series, first) < self._hi[period], self._reason[period], unmasked
+            )
         return found
 
     def _members(

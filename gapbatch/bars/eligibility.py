@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gapbatch import arrays
+from gapbatch.errors import InputError
 from gapbatch.files import cells
 from gapbatch.files.cells import Place
 from gapbatch.files.pieces import Chunk, Column
@@ -50,11 +51,28 @@ def _where(column: Column, holds: Callable[[str], bool]) -> Array:
     return np.array(list(map(holds, texts))).take(codes)
 
 
-def _preset(conditions: list[str], layout: str) -> str:
+def _preset(conditions: list[str], layout: str, settings: Settings, file: str) -> str:
     """Polygon numbers its conditions; Alpaca passes on the tapes' one-character codes."""
-    if layout.startswith("lean"):
-        return "lean"
-    return "alpaca" if re.search(r"[A-Z@]", "".join(conditions)) else "polygon"
+    text = "".join(conditions)
+    fitting = (
+        "lean"
+        if layout.startswith("lean")
+        else "none"
+        if re.search(r"[a-z]", text)
+        else "alpaca"
+        if re.search(r"[A-Z@]", text)
+        else "polygon"
+    )
+    chosen = settings.trade_rules or fitting
+    unread = (
+        fitting == "none" and not settings.exclude_conditions and settings.trade_rules != "none"
+    )
+    if unread or (chosen in ("alpaca", "polygon") and fitting not in (chosen, "polygon")):
+        raise InputError(
+            f"{file}: no rules of gapbatch's fit the conditions, such as {max(conditions)!r}.",
+            "list those that make no bar with --exclude-conditions, and add --trade-rules none.",
+        )
+    return chosen
 
 
 def eligible(
@@ -62,6 +80,13 @@ def eligible(
 ) -> tuple[Array, str]:
     """Whether each trade can make a bar, and the name of the rules that said so."""
     able = np.ones(rows, bool)
+    coded = settings.exclude_conditions or settings.trade_rules in ("alpaca", "polygon")
+    for role, needed in (("size", settings.min_trade_size), ("conditions", coded)):
+        if needed and role not in chunk:
+            raise InputError(
+                f"{place.file} has no {role!r} column to judge its trades by.",
+                "rename the column that holds it, or drop the flag.",
+            )
     if "size" in chunk:
         size = cells.numbers(chunk["size"], "size", place)
         able &= (size > 0) & (size >= settings.min_trade_size)
@@ -72,8 +97,11 @@ def eligible(
     if "conditions" not in chunk:
         return able, "none"
     index, conditions = _spelt(chunk["conditions"])
-    preset = settings.trade_rules or _preset(conditions, layout)
-    rules, code = PRESETS[preset], r"[A-Za-z0-9@]" if preset == "alpaca" else r"[A-Za-z0-9@]+"
+    preset = _preset(conditions, layout, settings, place.file)
+    rules, code = (
+        PRESETS[preset],
+        r"[A-Za-z0-9@]" if preset == "alpaca" else r"[\w@]+(?: [a-z]\w*)*",
+    )
 
     def free_of(*excluded: str) -> Array:
         free = [set(excluded).isdisjoint(re.findall(code, text)) for text in conditions]

@@ -50,7 +50,7 @@ def _edges(calendar: Calendar, size: int, anchor: str, number: int) -> dict[str,
     days = schedule(calendar, first, first + 128 + 2 * _SAMPLED_DAYS)
     is_open = days.status == OPEN
     start, end, day = days.start[is_open], days.end[is_open], days.day[is_open] - first
-    origin = (days.midnight if anchor == "clock" else days.origin)[is_open]
+    origin = days.origins(anchor)[is_open]
     first_start, last_start = start - (start - origin) % size, end - 1 - (end - 1 - origin) % size
     # Each edge has two stamps that fill it, as vendors differ on clipped slots.
     return {

@@ -30,7 +30,14 @@ _ENOUGH_SESSIONS = 5
 _COMMON_ZONES = (
     *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
     *("Europe/London", "Europe/Berlin", "Europe/Athens", "Europe/Moscow", "Asia/Dubai"),
-    *("Asia/Kolkata", "Asia/Shanghai", "Asia/Tokyo", "Australia/Sydney"),
+    *(
+        "Asia/Kolkata",
+        "Asia/Shanghai",
+        "Asia/Tokyo",
+        "Australia/Sydney",
+        "America/New_York+7",
+        "-05:00",
+    ),
 )
 
 
@@ -85,7 +92,9 @@ class Guard:
         start = first - (step - 1 if block.runs.closes else 0)
         whole = (start, start + last - first + step) in sessions(block.calendar, season(first))
         return (
-            whole and self._reading.settings.anchor != "clock" and not block.calendar.never_pauses
+            whole
+            and self._reading.settings.anchor in (None, "session")
+            and not block.calendar.never_pauses
         )
 
     def judge_file(self) -> None:
@@ -134,7 +143,9 @@ class Guard:
         used = Way(sample.convention.zone, sample.convention.label, anchor)
         ours = _fit(sample, used, used)
         displaced = (
-            ours.outside >= _DISPLACED * len(sample.stamps) and 0.3 < ours.fill < 1 - _DISPLACED
+            ours.outside >= _DISPLACED * len(sample.stamps)
+            and ours.outside >= 20
+            and ours.fill < 1 - _DISPLACED
         )
         fits = ours.score > 1 - _CLEAR_LEAD
         ways = self._other_ways(sample, used, ours) if displaced or not fits else []
@@ -165,18 +176,20 @@ class Guard:
     def _other_ways(self, sample: _Sample, used: Way, ours: Fit) -> list[Way]:
         """Only what the user and the vendor's layout left open may change."""
         reading, zones = self._reading, [used.timezone]
-        if (
-            used.timezone
-            and ours.outside
-            and not reading.timezone
-            and "lean" not in sample.convention.layout
-        ):
-            zones += ["UTC", sample.calendar.timezone, *_COMMON_ZONES]
+        if ours.outside and not reading.timezone and "lean" not in sample.convention.layout:
+            if used.timezone:
+                zones += [
+                    "UTC",
+                    sample.calendar.timezone,
+                    *(_COMMON_ZONES if len(sample.stamps) * sample.size > 3 * clock.HOUR else ()),
+                ]
+            elif reading.purpose == "bars" and ours.sessions > 2:
+                zones.append(sample.calendar.timezone)
         labels = [used.label] if reading.label else ["open", "close"]
         anchor_is_open = (
             sample.size > clock.MINUTE and reading.purpose == "bars" and not reading.settings.anchor
         )
-        anchors = ["session", "clock"] if anchor_is_open else [used.anchor]
+        anchors = ["session", "clock", "utc"] if anchor_is_open else [used.anchor]
         return [
             way
             for way in map(Way._make, product(dict.fromkeys(zones), labels, anchors))
@@ -186,10 +199,13 @@ class Guard:
     def _error(self, sample: _Sample, used: Way, ours: Fit, way: Way, theirs: Fit) -> InputError:
         def flags(values: Way) -> str:
             changed = zip(Way._fields, values, used, way, strict=True)
-            return " ".join(
-                f"{self._reading.flag(name)} {value}"
+            shown = (
+                f"{self._reading.flag(name)} {value or 'UTC'}"
                 for name, value, old, new in changed
                 if old != new
+            )
+            return " ".join(shown) + " --ignore-zone" * (
+                values.timezone is not None and not used.timezone
             )
 
         return InputError(
@@ -202,8 +218,9 @@ class Guard:
 
 def _fit(sample: _Sample, used: Way, way: Way) -> Fit:
     stamps = sample.stamps
-    if used.timezone and way.timezone and way.timezone != used.timezone:
-        stamps = np.sort(clock.from_wall(clock.to_wall(stamps, used.timezone), way.timezone))
+    if way.timezone and way.timezone != used.timezone:
+        wall = clock.to_wall(stamps, used.timezone or "UTC")
+        stamps = np.sort(clock.from_wall(wall, way.timezone))
     return fit(stamps, sample.calendar, sample.middle, sample.size, way)
 
 
@@ -216,13 +233,8 @@ def _is_clearly_better(theirs: Fit, ours: Fit, far_fetched: bool) -> bool:
     if theirs.score >= max(_CLEAR_FIT, ours.score + _CLEAR_LEAD) - 1e-9:
         return enough or tidy or gain >= 0.1
     # A market that trades nearly all day fills its edges in any zone, but not its pauses.
-    pauses_fit = theirs.outside * 10 <= ours.outside and gain >= _DISPLACED
-    return (
-        pauses_fit
-        and theirs.sessions > 2
-        and theirs.fill > 0.5
-        and theirs.score >= ours.score - _CLEAR_LEAD
-    )
+    pauses_fit = theirs.outside * 10 <= ours.outside and gain >= _DISPLACED * theirs.fill
+    return pauses_fit and theirs.sessions > 2 and theirs.score >= ours.score - _CLEAR_LEAD
 
 
 def _densest_stamps(block: Block, middle: int) -> Array:

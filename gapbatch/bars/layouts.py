@@ -9,12 +9,13 @@ from gapbatch.files.roles import words
 
 PRICES = ("open", "high", "low", "close")
 _TIME = "(time stamp|date time|time|ts|dt|stamp|epoch|unix( time( stamp)?)?)"
-_UNIT = "( (utc|gmt|local|et|ny|iso|s|sec|ms|us|ns|key|epoch|unix))*"
+_UNIT = "( (utc|gmt|local|[ec]?e[sd]?t|ny|iso|s|sec|ms|us|ns|key|epoch|unix))*"
 _INSTRUMENT = [
     "instrument|symbol|ticker",
     "(instrument|ticker|raw|trading) (name|symbol|code)|sym|pair|code|ts code|contract|secid",
     "s|asset|security|stock|product( id)?|ric|(symbol|security|order book) id",
     "instrument id",
+    "t",
 ]
 
 
@@ -58,9 +59,9 @@ TRADE_ROLES = {
     ],
     "date": BAR_ROLES["date"],
     "index": BAR_ROLES["index"],
-    "size": ["(trade )?size|qty|quantity|amount", "volume|shares|s"],
+    "size": ["(trade |last )?(size|qty|quantity)|amount|sz", "(trade )?volume|shares|s"],
     "price": ["(trade )?price|px|p"],
-    "conditions": ["(sale |trade )?cond(ition)?s?|c"],
+    "conditions": ["(sale |trade )?cond(ition)?( code)?s?|tr scond|c"],
     "tape": ["tape|z"],
     "suspicious": ["suspicious"],
     "action": ["action"],
@@ -86,6 +87,8 @@ class VendorLayout(NamedTuple):
     date_order: str | None = None
     # Times are milliseconds since the midnight of the date in the file's name.
     dated_by_name: bool = False
+    # What the vendor writes where bars have no volume.
+    no_volume: float | None = None
 
 
 ASK = "ask"
@@ -109,7 +112,7 @@ BAR_LAYOUTS = (
     VendorLayout("alpaca", ("t", "o", "h", "l", "c", "v"), timezone="UTC"),
     VendorLayout("alpaca", ("timestamp", "trade count", "vwap"), timezone="UTC"),
     VendorLayout("yfinance", ("dividends", "stock splits")),
-    VendorLayout("ibkr", ("date", "average", "bar count")),
+    VendorLayout("ibkr", ("date", "average", "bar count"), no_volume=-1),
     VendorLayout("futu", ("code", "time key"), label="close"),
     VendorLayout("metatrader", ("date", "time", "tickvol"), timezone=ASK),
     VendorLayout("dukascopy", ("gmt time",), timezone="UTC", date_order="dmy"),
@@ -124,17 +127,16 @@ BAR_LAYOUTS = (
     VendorLayout("ninjatrader", (), rf"\d{{8}} \d{{6}}({_N}){{5}}", _STAMPED, "", "UTC", "close"),
     VendorLayout("histdata", (), rf"\d{{8}} \d{{6}}({_N}){{5}}", _STAMPED, "", _ET),
     VendorLayout("metatrader", (), rf"\d{{4}}\.\d\d\.\d\d,[\d:]+({_N}){{5,7}}", _SPLIT, "", ASK),
-    VendorLayout("kibot", (), rf"\d\d/\d\d/\d{{4}},\d\d:\d\d({_N}){{5}}", _SPLIT, "", _ET,
+    VendorLayout("kibot", (), rf"\d\d/\d\d/\d{{4}},\d\d:\d\d({_N}){{5,}}", _SPLIT, "", _ET,
                  date_order="mdy"),
-    VendorLayout("firstrate", (), rf"\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d({_N}){{5}}", _STAMPED,
-                 timezone=_ET),
     VendorLayout("freqtrade", (), rf"\d{{13}}({_N}){{5}}", _STAMPED),
+    VendorLayout("firstrate", timezone=_ET),
     VendorLayout("alphavantage", timezone=_ET),
     VendorLayout("tradingview", timezone="UTC"),
     VendorLayout("massive"),
-    VendorLayout("plain", (), rf"{_STAMP},\d\d?:[\d:]+({_N}){{4,5}}", _SPLIT),
-    VendorLayout("plain", (), rf"{_STAMP}({_N}){{4,5}}", _STAMPED),
-    VendorLayout("plain", (), rf"[^,]+,{_STAMP}({_N}){{4,5}}", ("symbol", *_STAMPED)),
+    VendorLayout("plain", (), rf"{_STAMP},\d\d?:[\d:]+({_N}){{4,}}", _SPLIT),
+    VendorLayout("plain", (), rf"{_STAMP}({_N}){{4,}}", _STAMPED),
+    VendorLayout("plain", (), rf"[^,]+,{_STAMP}({_N}){{4,}}", ("symbol", *_STAMPED)),
 )
 TRADE_LAYOUTS = (
     VendorLayout("polygon", ("sip timestamp",)),

@@ -6,13 +6,23 @@ _EXTENSIONS = re.compile(
     r"(?i)(\.(parquet|pq|feather|arrow|ipc|[ct]sv|tab|txt|log|jsonl?|ndjson|dbn|zip|gz|zst|snappy|zstd))+$"
 )
 _YEAR = r"(?:19|20)\d\d"
-_DATE = rf"{_YEAR}[-_.]?(?:0[1-9]|1[0-2])(?:[-_.]?[0-3]\d)?(?:T[\d-]+)?"
-_SIZE = r"\d+ ?(?:s|m|h|d|sec|min|mins|hour|day)|(?i:second|minute|hour|hourly|daily)"
-_FILLER = r"(?i:bars?|trades?|aggtrades|ticks?|klines?|candles?|ohlcv?|data|full|dat_ascii)"
-_PART = r"(?i:part|chunk|data)[-_.]?\d[\w-]*|[0-9a-f]{8,}(?:-[0-9a-f]+)+|0{5,}"
-# Tickers such as 3M and 2002 look like sizes and years, so those go only after a name.
-_ANYWHERE = re.compile(rf"(?:^|[-_. ])(?:{_PART}|{_DATE}|{_SIZE}|{_FILLER})(?=$|[-_. ])")
-_AFTER_A_NAME = re.compile(rf"[-_ ](?:{_YEAR}|(?i:{_SIZE})|[MHD]\d\d?)(?=$|[-_. ])")
+_DATE = rf"{_YEAR}[-_.]?(?:0[1-9]|1[0-2])(?:[-_.]?[0-3]\d)?(?:[T_]?\d{{4,6}}Z?|T[\d-]+Z?)?"
+_OTHER_DATES = rf"\d\d\.\d\d\.{_YEAR}|{_YEAR}-?Q[1-4]|1\d{{9}}(?:\d{{3}})?|year\dmonth\d\d?"
+_SIZE = r"\d+[ _]?(?:s|m|h|d|sec|min|mins|hour|day)|second|minute|hour|hourly|daily|intraday"
+_FILLER = (
+    r"bars?|trades?|aggTrades|ticks?|klines?|candles?|[Cc]andlestick|ohlcv?|data|full|DAT_ASCII"
+    r"|prices?|history|historical|raw|export|extended|(?:un)?adj(?:usted|split|splitdiv)?"
+)
+_MONTHS = r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_PART = r"(?i:part|chunk|data)[-_.]?\d[\w-]*|[0-9a-f]{8,}(?:-[0-9a-f]+)+|0{5,}|\(\d+\)"
+# Tickers such as 3M, 2002 and BAR look like sizes, years and words, so those go only after a name.
+_ANYWHERE = re.compile(
+    rf"(?:^|[-_. ])(?:{_PART}|{_DATE}|{_OTHER_DATES}|{_SIZE}|{_FILLER})(?=$|[-_. ])"
+)
+_AFTER_A_NAME = re.compile(
+    rf"[-_ ](?:{_YEAR}|(?i:{_SIZE}|{_FILLER})|{_MONTHS}|[MHD]\d\d?)(?=$|[-_. ])"
+    r"|, \d+[DSW]?(?:_\w+)?$"
+)
 _LEAN_CONTRACT = re.compile(r"\d{8}_(.+?)_(?:tick|second|minute)_trade_(\d{6,8})$")
 _LEAN_MEMBER = re.compile(r"(?i)\d{8}_(.+?)_(?:(?:tick|second|minute)_trade|trade_tick)$")
 

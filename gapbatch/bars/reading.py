@@ -17,6 +17,7 @@ from gapbatch.settings import Settings
 from gapbatch.universe import fold
 
 Purpose = Literal["bars", "reference_bars", "trades"]
+_TICKER = re.compile(r"(?!(BID|ASK|MID|PRICE|VWAP|SPREAD|SIZE|COUNT)$)[A-Z0-9^][A-Z0-9.=/:-]{0,11}")
 _ROLE_SYNONYMS = {"time": "timestamp", "stamp": "timestamp", "symbol": "instrument"}
 
 
@@ -105,7 +106,7 @@ class Columns(NamedTuple):
 
 def find_columns(piece: Piece, reading: Reading) -> list[Columns]:
     vocabulary = reading.vocabulary
-    wide = _by_ticker(piece.headers, vocabulary)
+    wide = _by_ticker(piece.headers, vocabulary) or _closes_by_ticker(piece.headers, reading)
     shared = [
         header for header in piece.headers if not any(header in g.values() for g in wide.values())
     ]
@@ -123,6 +124,14 @@ def find_columns(piece: Piece, reading: Reading) -> list[Columns]:
         if reading.purpose == "reference_bars" and "volume" not in roles:
             fix = "give bars with volume: only volume proves a trade."
             raise vocabulary.missing("volume", piece.headers, piece.file, fix)
+        if (
+            reading.purpose == "trades"
+            and not roles.keys() & {"size", "price"}
+            and any(re.match(r"(?i)bid|ask", h) for h in piece.headers)
+        ):
+            raise vocabulary.missing(
+                "price", piece.headers, piece.file, "give trades: quotes prove none."
+            )
         if reading.purpose != "bars":
             for unused in (*PRICES, "price", "venue", "feed"):
                 roles.pop(unused, None)
@@ -140,3 +149,22 @@ def _by_ticker(headers: Sequence[str], vocabulary: Vocabulary) -> dict[str, dict
     for header, pair in pairs.items():
         wide.setdefault(pair[1 - field], {})[pair[field]] = header
     return wide
+
+
+def _closes_by_ticker(headers: Sequence[str], reading: Reading) -> dict[str, dict[str, str]]:
+    """A table of a time and one column of prices for each ticker."""
+    tickers = [
+        name
+        for name in headers
+        if _TICKER.fullmatch(name) and (len(name) == 1 or not reading.vocabulary.role_count([name]))
+    ]
+    others = [name for name in headers if name not in tickers]
+    if reading.purpose != "bars" or len(tickers) < 2 or max(map(len, tickers)) < 2:
+        return {}
+    taken = reading.vocabulary.match_loosely(others).keys() | reading.vocabulary.chosen.keys()
+    is_ohlc = {"O", "H", "L", "C"} <= set(tickers) and len(tickers) < 10
+    return (
+        {}
+        if is_ohlc or taken & {*PRICES, "volume", "instrument"}
+        else {name: {"close": name} for name in tickers}
+    )

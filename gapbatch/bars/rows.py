@@ -21,7 +21,7 @@ from gapbatch.files import cells, stamps
 from gapbatch.files.cells import Place
 from gapbatch.files.delimited import data_rows
 from gapbatch.files.pieces import Chunk, Column, Piece
-from gapbatch.files.roles import words
+from gapbatch.files.roles import says_utc
 from gapbatch.files.stamps import BLANK, Stamps
 from gapbatch.spans import Array, densify
 
@@ -113,20 +113,28 @@ def _chunk_rows(
             return
     is_text = isinstance(column, pl.Series) and column.dtype == pl.String
     layout = reading.layout(piece, str(column[0]) if is_text else "")
-    if not layout.timezone and {"utc", "gmt"} & set(words(header).split()):
+    if not layout.timezone and says_utc(header):
         layout = layout._replace(timezone="UTC")
     parsed = _parse_stamps(column, header, layout, piece, reading, place)
+    if reading.settings.ignore_zone and reading.purpose == "bars":
+        parsed = parsed._replace(naive=True)
     stamps.require_plausible(parsed.values, header, place, blanks_allowed=False)
     values = {
         r: cells.numbers(chunk[r], group.roles[r], place) for r in _NUMBERS[:-1] if r in chunk
     }
+    if layout.no_volume is not None and "volume" in values:
+        values["volume"] = np.where(values["volume"] == layout.no_volume, np.nan, values["volume"])
     kinds, rules = row_kinds(values) if values else None, None
     if reading.purpose == "trades":
         able, rules = eligible(chunk, len(parsed.values), layout.name, reading.settings, place)
         kinds = None if able.all() else (~able).astype(np.uint8) * QUIET
     member, members, by_path = _members(chunk, group, piece, reading, parsed, place)
     label = "close" if role == "close_time" else reading.label or layout.label or "open"
-    label = "open" if parsed.dates_only else label
+    # A vendor that labels intraday bars by their close still labels daily ones by their date.
+    if parsed.dates_only or (
+        label == layout.label and not reading.label and not (parsed.values % DAY).any()
+    ):
+        label = "open"
     available = None
     if "available_at" in chunk:
         available = stamps.parse(chunk["available_at"], "available_at", place).values
@@ -148,7 +156,7 @@ def _chunk_rows(
                 Stamps(part.stamp, naive), zone or "UTC", header, where, part.member
             )
         if label == "close":
-            instants = (-(-instants // SECOND) * SECOND if role == "close_time" else instants) - 1
+            instants = -(-instants // SECOND) * SECOND - 1
         yield replace(
             part,
             stamp=instants,

@@ -13,8 +13,10 @@ from gapbatch.spans import Array
 TRADED, QUIET, FILLER, INVALID, VOID = range(5)
 # Added to a trade's kind when it falls exactly on the start of its step.
 ON_THE_DOT = 8
+_ROUNDING = 1e-9
 
 
+@np.errstate(invalid="ignore")
 def row_kinds(values: Mapping[str, Array]) -> Array | None:
     """Each row's kind, from whichever prices and volume there are. None if all are TRADED."""
     prices = [values[name] for name in PRICES if name in values]
@@ -33,7 +35,17 @@ def row_kinds(values: Mapping[str, Array]) -> Array | None:
     if sound is not None:
         broken = np.flatnonzero(~sound)
         empty = np.logical_and.reduce([np.isnan(price[broken]) for price in prices])
-        kinds[broken] = np.where(empty, VOID, INVALID)
+        # Adjusting for splits and dividends can leave a price a rounding error outside its range.
+        slack = {"low": -_ROUNDING, "high": _ROUNDING}
+        widened = {
+            n: v[broken] + np.abs(v[broken]) * slack.get(n, 0)
+            for n, v in values.items()
+            if n in PRICES
+        }
+        rounded = _sound(widened, list(widened.values()))
+        kinds[broken] = np.where(
+            empty, VOID, np.where(False if rounded is None else rounded, kinds[broken], INVALID)
+        )
     return kinds
 
 

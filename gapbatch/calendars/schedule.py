@@ -30,6 +30,10 @@ class Schedule(NamedTuple):
     origin: Array
     midnight: Array
 
+    def origins(self, anchor: str) -> Array:
+        """From where each stretch's slots are counted."""
+        return {"session": self.origin, "clock": self.midnight}.get(anchor, self.day * clock.DAY)
+
     @property
     def trading(self) -> Spans:
         return Spans(self.start, self.end).take(self.status != CLOSED)

@@ -1,5 +1,6 @@
 """Commands that run jobs, and read or export a store."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +16,17 @@ DEFAULT = "gapbatch.toml"
 
 
 def _finish(outcome: dict[str, Any], text: str, as_json: bool) -> None:
-    print_json(outcome) if as_json else print(text)
+    try:
+        print_json(outcome) if as_json else print(text)
+        sys.stdout.flush()
+    except OSError as error:
+        # The commit stands, so what it found will not be new again.
+        found = "; ".join(outcome["failed"]) or "no gate failed"
+        print(
+            f"Committed, but the report could not be printed ({error.strerror}): {found}.",
+            file=sys.stderr,
+        )
+        raise typer.Exit(1) from None
     raise typer.Exit(bool(outcome["failed"]))
 
 

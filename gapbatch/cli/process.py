@@ -28,7 +28,10 @@ def own_process() -> Iterator[None]:
 def _leave(status: list[int]) -> None:
     """Skip the interpreter's teardown, which spends a tenth of a second on freeing memory."""
     if status:
-        sys.stdout.flush()
+        try:
+            sys.stdout.flush()
+        except OSError:
+            status[0] = status[0] or 2
         sys.stderr.flush()
         os._exit(status[0])
 

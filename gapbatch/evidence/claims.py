@@ -70,7 +70,7 @@ def make_claims(
         source=(pl.col("source").rank("dense").cast(pl.Int64) * 2 + pl.col("independent"))
         * len(LAYERS)
         + pl.col("layer").replace_strict(LAYER_INDEX, return_dtype=pl.Int64),
-        key=folded(pl.col("instrument")),
+        key=_with_one_separator(folded(pl.col("instrument"))),
         named=pl.col("instrument").is_not_null(),
         known_at=known_at,
         for_venue=pl.col("venue").str.to_uppercase(),
@@ -84,9 +84,16 @@ def make_claims(
     return Claims(*(claims[name].to_numpy() for name in Claims._fields))
 
 
+def _with_one_separator(name: pl.Expr) -> pl.Expr:
+    """Exchanges write `BRK B` where vendors write `BRK.B` or `BRK-B`."""
+    return name.str.replace_many([" ", "-", "/"], ["."])
+
+
 def _addressed(rows: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
     """Each row with each series or group that it speaks of."""
-    members = series.select("venue", "feed", "key", "group", series=pl.int_range(pl.len()))
+    members = series.select(
+        "venue", "feed", _with_one_separator(pl.col("key")), "group", series=pl.int_range(pl.len())
+    )
     groups = members.unique("group").with_columns(series=pl.lit(-1, pl.Int64)).drop("key")
     numbered = rows.lazy().with_row_index("claim")
     general = numbered.filter(~pl.col("named"))

@@ -29,7 +29,7 @@ class Context:
 
     @property
     def zone(self) -> str:
-        return self.settings.timezone or self.calendar.timezone
+        return self.settings.reference_timezone or self.settings.timezone or self.calendar.timezone
 
     def times(self, sheet: Sheet) -> pl.Series:
         """A log's times in microseconds, from one column or from a date and a time."""

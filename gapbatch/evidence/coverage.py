@@ -39,5 +39,5 @@ def declared_coverage(settings: Settings, calendar: Calendar) -> dict[str, tuple
 def _bound(text: str, calendar: Calendar, days_after: int) -> int:
     moment = clock.parse_moment(text)
     if isinstance(moment, datetime):
-        return clock.micros(moment)
+        return clock.in_zone(moment, calendar.timezone)
     return day_start(calendar, clock.day_number(moment) + days_after)

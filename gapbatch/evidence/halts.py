@@ -3,6 +3,7 @@
 import polars as pl
 
 from gapbatch.calendars.schedule import day_of, day_start
+from gapbatch.clock import DAY
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import evidence_rows
 from gapbatch.files import stamps
@@ -13,23 +14,27 @@ from gapbatch.files.sheets import Sheet, read_sheets
 _VOCABULARY = Vocabulary(
     "halt lists",
     {
-        "instrument": ["instrument|symbol|ticker|issue symbol", "instrument id"],
+        "instrument": ["instrument|symbol|ticker|issue symbol"],
+        "date": ["date"],
+        "venue": ["venue"],
+        "available_at": ["available at"],
+        "instrument_id": ["instrument id"],
         "halt_date": ["halt date"],
         "resume_date": ["resum(e|ption) date"],
-        "start": ["start|halt time|ts event", "(halt )?start( time| at)?|halted( at)?|from"],
+        "start": ["start|halt time|ts event", "(halt )?start( time| at)?( utc)?|halted( at)?|from"],
         "end": [
             "end|(nyse )?resume time|resumption trade time",
-            "(halt )?end( time| at)?|resumed?( at)?|to",
+            "(halt )?end( time| at)?( utc)?|resumed?( at)?|to",
         ],
         "action": ["action"],
         "received": ["ts recv"],
-        "reason": ["reason code"],
+        "code": ["reason code"],
     },
 )
 _EXCHANGE_ZONE = "America/New_York"
 _HALTING_ACTIONS = ["8", "9", "10", "halt", "pause", "suspend"]
 # These status messages say nothing about whether the instrument trades.
-_NEUTRAL_ACTIONS = ["0", "6", "14", "none", "new_price_indication", "ssr_change"]
+_NEUTRAL_ACTIONS = ["0", "6", "14", "15", "none", "new_price_indication", "ssr_change"]
 # Quotes resume before trading does.
 _REOPENING_ACTIONS = [
     "1",
@@ -44,10 +49,12 @@ _REOPENING_ACTIONS = [
     "rotation",
 ]
 _MARKET_WIDE_REASONS = ["MWC1", "MWC2", "MWC3", "MWC0"]
-# A halt "ends" as stated, is "chained" to the next, or lasts until a "trading" status message.
+# A halt "ends" as stated (in Nasdaq's "snapshot" too), is "chained" to the next, or lasts until
+# a "trading" status message.
 _EVENTS = pl.Schema(
     {
         "instrument": pl.String,
+        "venue": pl.String,
         "start": pl.Int64,
         "end": pl.Int64,
         "kind": pl.String,
@@ -71,7 +78,7 @@ def _events(
     sheet: Sheet, instrument: pl.Series, start: pl.Series, **columns: pl.Series | pl.Expr
 ) -> pl.DataFrame:
     sheet.require(start.is_not_null(), "start", "give every halt its start.")
-    frame = pl.DataFrame({"instrument": instrument, "start": start})
+    frame = pl.DataFrame({"instrument": instrument, "venue": sheet.text("venue"), "start": start})
     return (
         frame.with_columns(file=pl.lit(sheet.place.file), **columns).select(*_EVENTS).cast(_EVENTS)
     )
@@ -94,20 +101,31 @@ def _listed(sheet: Sheet, context: Context) -> pl.DataFrame:
         )
     else:
         chained = pl.repeat(False, len(sheet), eager=True)
-        start, end = sheet.instants("start", context.zone), sheet.instants("end", context.zone)
+        start, end = (_plain_time(sheet, role, context.zone) for role in ("start", "end"))
     sheet.require(
         (end >= start).fill_null(True), "end", "give an end that is not before the start."
     )
-    market_wide = sheet.text("reason").is_in(_MARKET_WIDE_REASONS).fill_null(False)
-    kind = pl.when(chained).then(pl.lit("chained")).otherwise(pl.lit("ends"))
+    market_wide = sheet.text("code").is_in(_MARKET_WIDE_REASONS).fill_null(False)
+    ends = pl.lit("snapshot" if sheet.has("code") else "ends")
+    kind = pl.when(chained).then(pl.lit("chained")).otherwise(ends)
     return _events(
         sheet,
         sheet.text("instrument").set(market_wide, None),
         start,
         end=end,
         kind=kind,
-        known_at=start,
+        known_at=pl.coalesce(sheet.instants("available_at", "UTC"), start),
     )
+
+
+def _plain_time(sheet: Sheet, role: str, zone: str) -> pl.Series:
+    """A time, which may share a date column. A bare date as the end includes that day."""
+    if sheet.has("date") and stamps.is_time_of_day(sheet.raw(role)):
+        joined = stamps.join_date_and_time(sheet.raw("date"), sheet.raw(role))
+        return sheet.instants(role, zone, joined.set(sheet.text(role).is_null(), None))
+    if role == "end" and sheet.stamps(role).dates_only:
+        return sheet.instants(role, zone, (sheet.days(role) + 1).cast(pl.Date))
+    return sheet.instants(role, zone)
 
 
 def _status(sheet: Sheet) -> pl.DataFrame:
@@ -118,9 +136,9 @@ def _status(sheet: Sheet) -> pl.DataFrame:
         .otherwise(pl.lit("trading"))
     )  # fmt: skip
     start, received = sheet.instants("start", "UTC"), sheet.instants("received", "UTC")
-    return _events(
-        sheet, sheet.text("instrument"), start, end=pl.lit(None), kind=kind, known_at=received
-    )
+    instrument = sheet.text("instrument").fill_null(sheet.text("instrument_id"))
+    sheet.require(instrument.is_not_null(), "instrument", "export the file with its symbols.")
+    return _events(sheet, instrument, start, end=pl.lit(None), kind=kind, known_at=received)
 
 
 def halt_evidence(events: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -130,10 +148,14 @@ def halt_evidence(events: pl.DataFrame, context: Context) -> pl.DataFrame:
     ).with_columns(end=pl.when(pl.col("end") <= context.as_of).then("end"))
     status = pl.col("kind").is_in(["halting", "trading", "neutral"])
     halts = pl.concat([_listed_halts(events.filter(~status)), _status_halts(events.filter(status))])
-    halts = halts.sort("end", nulls_last=True).unique(["instrument", "start"], keep="first")
+    halts = halts.sort("end", nulls_last=True).unique(
+        ["instrument", "venue", "start"], keep="first"
+    )
     active = evidence_rows(
         halts,
-        evidence_id=row_id("halts", pl.col("instrument"), time_text(pl.col("start"))),
+        evidence_id=row_id(
+            "halts", pl.col("venue"), pl.col("instrument"), time_text(pl.col("start"))
+        ),
         source="halts",
         layer="halt",
         status="active",
@@ -148,10 +170,10 @@ def _listed_halts(events: pl.DataFrame) -> pl.DataFrame:
     twins = events.sort(
         pl.col("end").is_null(), pl.col("kind") != "chained", -pl.col("end"), "file"
     )
-    halts = twins.unique(["instrument", "start"], keep="first").sort("start")
+    halts = twins.unique(["instrument", "venue", "start"], keep="first").sort("start")
     following = pl.col("start").shift(-1).over("instrument")
     end = pl.coalesce("end", pl.when(pl.col("kind") == "chained").then(following))
-    return halts.select("instrument", "start", end.alias("end"), "file")
+    return halts.select("instrument", "venue", "start", end.alias("end"), "file")
 
 
 def _status_halts(events: pl.DataFrame) -> pl.DataFrame:
@@ -161,11 +183,22 @@ def _status_halts(events: pl.DataFrame) -> pl.DataFrame:
         .filter(pl.col("kind").ne_missing(pl.col("kind").shift().over("instrument")))
         .with_columns(end=pl.col("start").shift(-1).over("instrument"))
     )
-    return changes.filter(pl.col("kind") == "halting").select("instrument", "start", "end", "file")
+    return changes.filter(pl.col("kind") == "halting").select(
+        "instrument", "venue", "start", "end", "file"
+    )
 
 
 def _covered(events: pl.DataFrame, context: Context) -> pl.DataFrame:
     """Whole session dates from the first row to the last. Status files cover only their symbols."""
+    # Nasdaq's feed also lists every older halt that is still on, which vouches for none of
+    # those days.
+    newest = pl.col("start").max().over("file")
+    carried_over = (
+        (pl.col("kind") == "snapshot")
+        & (pl.col("start") < newest - DAY)
+        & (pl.col("end") > newest - DAY).fill_null(True)
+    )
+    events = events.filter(~carried_over)
     spans = []
     for _, group in events.group_by(pl.col("instrument").is_null()):
         first, last = group["start"].sort()[[0, -1]]

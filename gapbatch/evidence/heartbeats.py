@@ -6,6 +6,7 @@ import polars as pl
 from gapbatch import clock
 from gapbatch.calendars.hours import parse_hours
 from gapbatch.calendars.schedule import day_of
+from gapbatch.errors import InputError
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import SCHEMA, evidence_rows
 from gapbatch.files.locate import Input
@@ -15,7 +16,7 @@ from gapbatch.spans import NO_SPANS, Spans, intersect, union
 
 LOG_ROLES = {
     "timestamp": [
-        "(time stamp|date time|time|ts)( utc| ns| us| ms)?",
+        "(frame )?(time stamp|date time|time|ts)( utc| ns| us| ms| epoch)?",
         "received( at)?|(ts )?recv( time| ts)?|(heart)? beat( at| time)?|arrived( at)?|at",
     ],
     "date": ["date"],
@@ -24,10 +25,16 @@ LOG_ROLES = {
 }
 _VOCABULARY = Vocabulary(
     "heartbeat logs",
-    LOG_ROLES | {"source": ["source|monitor"]},
+    LOG_ROLES
+    | {
+        "source": ["source|monitor"],
+        "feed_session": ["feed session|channel"],
+        "status": ["status|state|alive|connected"],
+    },
     headerless=[(r"\d[\d/.: TZ+-]{8,}", ["timestamp"])],
 )
-_KEYS = ("source", "venue", "feed")
+_KEYS = ("source", "venue", "feed", "feed_session")
+_NO_BEAT = r"(?i)^(down|lost|dead|missed|timeout|error|fail|disconnect|unhealthy|false$|0$)"
 _BEATING = pl.Schema(
     {**dict.fromkeys(_KEYS, pl.String), "first": pl.Int64, "last": pl.Int64, "file": pl.String}
 )
@@ -43,7 +50,19 @@ def read_heartbeats(source: Input, context: Context) -> tuple[pl.DataFrame, bool
         )
         known = beats.filter(times <= context.as_of).with_columns(last="first")
         withheld |= known.height < beats.height
+        if sheet.has("status"):
+            beating = ~sheet.text("status").str.contains(_NO_BEAT).fill_null(False)
+            known = known.filter(beating.filter(times <= context.as_of))
         joined = _joined(known, context).with_columns(file=pl.lit(sheet.place.file))
+        if (
+            joined.height > max(20, known.height // 4)
+            and "heartbeat_timeout" not in context.settings.model_fields_set
+        ):
+            raise InputError(
+                f"{sheet.place.file}: beats are often more than the default 30s apart, "
+                "so the feed would be lost all day.",
+                "add --heartbeat-timeout, of two or three times their usual spacing.",
+            )
         stretches.append(joined.match_to_schema(_BEATING, missing_columns="insert"))
     return pl.concat(stretches), withheld
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from gapbatch import clock
+from gapbatch.errors import InputError
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.heartbeats import LOG_ROLES
 from gapbatch.evidence.table import SCHEMA, evidence_rows
@@ -18,8 +19,9 @@ _VOCABULARY = Vocabulary(
     LOG_ROLES
     | {
         "sequence": ["(first )?seq(uence)?( num(ber)?| no)?|msg seq num"],
-        "count": ["((message|msg) )?count|messages"],
-        "feed_session": ["feed session", "session( id)?|channel"],
+        "count": ["((message|msg) )?count|(n |num )?(messages|msgs)"],
+        "feed_session": ["feed session", "session( id)?", "channel"],
+        "channel": ["channel"],
     },
 )
 _KEYS = ("venue", "feed", "feed_session")
@@ -51,6 +53,12 @@ def read_sequences(source: Input, context: Context) -> tuple[pl.DataFrame, bool]
                     key: pl.lit(clean_name(session[0, key]) or None, pl.String) for key in keys
                 }
                 found = _runs(session).with_columns(file=pl.lit(sheet.place.file), **names)
+                if found.height > max(100, session.height // 2):
+                    raise InputError(
+                        f"{sheet.place.file}: most sequence numbers do not follow the one before.",
+                        "log the whole channel, not one symbol, "
+                        "with the messages in each packet as 'count'.",
+                    )
                 runs.append(found.match_to_schema(_RUNS, missing_columns="insert"))
     return pl.concat(runs), withheld
 
@@ -58,6 +66,10 @@ def read_sequences(source: Input, context: Context) -> tuple[pl.DataFrame, bool]
 def _packets(sheet: Sheet, context: Context) -> pl.DataFrame:
     columns = [sheet.raw(key) for key in _KEYS if sheet.has(key)]
     frame = pl.DataFrame([*columns, context.times(sheet).alias("time"), sheet.integers("sequence")])
+    if sheet.has("channel"):
+        frame = frame.with_columns(
+            feed_session=sheet.text("feed_session") + "/" + sheet.text("channel")
+        )
     return frame.with_columns(
         count=sheet.integers("count") if sheet.has("count") else pl.lit(1, pl.Int64)
     )
@@ -99,16 +111,18 @@ def sequence_evidence(runs: pl.DataFrame, context: Context) -> pl.DataFrame:
     return pl.concat([SCHEMA.to_frame(), *rows])
 
 
-def _resets(numbers: Spans, first: Array, ended: Array) -> Array:
+def _resets(numbers: Spans, first: Array, last: Array, ended: Array) -> Array:
     """Where numbering starts again: back at 1, or lower down after a long silence."""
     lo, hi = numbers
     resets = np.zeros(len(lo), bool)
     resets[0] = True
-    back = np.flatnonzero(lo[1:] < hi[:-1]) + 1
+    # A second capture of the same packets overlaps the first in time.
+    back = np.flatnonzero((lo[1:] < hi[:-1]) & (first[1:] > np.maximum.accumulate(last)[:-1])) + 1
     # A late copy of the first packet is no reset: the old numbering goes on after it.
     following = np.append(lo, -1)[back + 1]
     copy = (following >= hi[back - 1]) & (following != hi[back]) & ~ended[back - 1]
-    resets[back] = (lo[back] <= 1) & ~copy
+    # The first packets of a new numbering may be lost too.
+    resets[back] = ((lo[back] <= 1) | (lo[back] * 100 <= hi[back - 1])) & ~copy
     # A capture that joins a new day late starts above 1, and goes on from there.
     overnight = (first[back] - first[back - 1] > clock.HOUR) & (following >= hi[back]) & ~copy
     resets[back] |= overnight & (following < hi[back - 1])
@@ -119,7 +133,7 @@ def _session_evidence(runs: pl.DataFrame) -> pl.DataFrame:
     lo, hi, first, last, ended = (
         runs[n].to_numpy() for n in ("lo", "hi", "first", "last", "ends_session")
     )
-    resets = _resets(Spans(lo, hi), first, ended)
+    resets = _resets(Spans(lo, hi), first, last, ended)
     # Shift each numbering above the one before, so that one running maximum serves them all.
     numbering = np.cumsum(resets) - 1
     starts = np.flatnonzero(resets)

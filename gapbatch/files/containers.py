@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from gapbatch.errors import InputError
+from gapbatch.errors import InputError, first_line
 from gapbatch.files import documents, streams
 from gapbatch.files.delimited import delimited_pieces
 from gapbatch.files.locate import Input
@@ -29,10 +29,14 @@ _FORMAT_ERRORS = (zipfile.BadZipFile, zlib.error, SyntaxError, TypeError, Runtim
 
 
 def pieces(source: Input, vocabulary: Vocabulary) -> Iterator[Piece]:
-    with readable(source.name, *_FORMAT_ERRORS):
-        if source.frame is not None:
+    if source.frame is not None:
+        try:
             yield from frame_pieces(source, source.name, _frames(source))
-            return
+        except (pa.ArrowException, pl.exceptions.PolarsError, ValueError, TypeError) as error:
+            fix = "give a polars, pandas or Arrow frame whose columns each have one name and type."
+            raise InputError(f"{source.name} cannot be read: {first_line(error)}.", fix) from None
+        return
+    with readable(source.name, *_FORMAT_ERRORS):
         if not source.size:
             raise _empty(source.name)
         if source.name.lower().endswith((".parquet", ".pq")):
@@ -58,7 +62,8 @@ def _empty(file: str) -> InputError:
 def _frames(source: Input) -> Any:
     frame = source.frame
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(frame, pandas.DataFrame):
+    if pandas and isinstance(frame, pandas.DataFrame | pandas.Series):
+        frame = frame.to_frame("close") if frame.ndim == 1 else frame
         starts = range(0, max(len(frame), 1), PIECE_ROWS)
         return (pa.Table.from_pandas(frame.iloc[row : row + PIECE_ROWS]) for row in starts)
     if isinstance(frame, pl.LazyFrame):
@@ -67,9 +72,7 @@ def _frames(source: Input) -> Any:
         return [frame]
     if hasattr(frame, "__arrow_c_stream__"):
         return [pa.table(frame)]
-    raise InputError(
-        f"{source.name} is not a table.", "give a path, or a polars, pandas or Arrow frame."
-    )
+    raise TypeError("it is not a table")
 
 
 def _arrow_tables(source: Input, magic: bytes) -> Iterator[pa.Table]:

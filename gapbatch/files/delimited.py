@@ -81,7 +81,7 @@ def find_dialect(lines: Sequence[str], vocabulary: Vocabulary) -> Dialect:
             break
         elif not best and (names := vocabulary.names_for(cells)):
             best = Dialect(separator, names, index, ",".join(cells))
-            if len(cells) > 1:
+            if len(cells) > 1 and _has_figures(cells):
                 return best
     if best is None:
         index = next((index for index, line in enumerate(lines) if line.strip()), 0)
@@ -102,9 +102,10 @@ def _has_figures(cells: Sequence[str]) -> bool:
 def _with_tickers(dialect: Dialect, lines: Sequence[str]) -> Dialect:
     """Fold yfinance's Price and Ticker rows into the names that pandas gives such columns."""
     at, (first, *fields) = dialect.lines_before_data, dialect.headers
-    for other in (at, at - 2) if first == "Price" else ():
+    for other in (at, at - 2) if first == "Price" or len(set(fields)) * 2 <= len(fields) else ():
         tickers = _cells(lines[other], dialect.separator) if 0 <= other < len(lines) else []
-        if tickers[:1] == ["Ticker"] and len(tickers) == len(dialect.headers):
+        named = tickers[:1] == ["Ticker"] or (all(tickers[1:]) and not _has_figures(tickers))
+        if named and len(tickers) == len(dialect.headers):
             names = [str(pair) for pair in zip(fields, tickers[1:], strict=True)]
             at = max(at, other + 1)
             has_index_row = at < len(lines) and lines[at].startswith("Date")

@@ -39,6 +39,13 @@ def json_document(text: bytes, file: str, vocabulary: Vocabulary) -> pl.DataFram
     columns = {name: values for name, values in document.items() if isinstance(values, list)}
     if vocabulary.role_count(list(columns)) > 1:
         return pl.DataFrame(columns, strict=False)
+    if (
+        all(isinstance(v, dict) for v in document.values())
+        and vocabulary.role_count(list(document)) > 1
+    ):
+        # pandas writes each column as a mapping from its index.
+        cells = {name: list(values.values()) for name, values in document.items()}
+        return pl.DataFrame({"index": list(next(iter(document.values())))} | cells, strict=False)
     meta = document.get("Meta Data", document)
     symbol = next((meta[key] for key in _SYMBOL_KEYS if isinstance(meta.get(key), str)), None)
     for body in document.values():

@@ -19,7 +19,10 @@ _DATA_FILE = re.compile(
     r"\.(parquet|pq|feather|arrow|ipc|csv|tsv|tab|txt|log|json|jsonl|ndjson|dbn|xml|rss|zip|gz|zst)$"
 )
 # Files that sit beside bars and hold none.
-_NOT_DATA = re.compile(r"^[._]|^(readme|license)\b|^\d{8}_(quote|openinterest)(_\w+)?\.zip$")
+_NOT_DATA = re.compile(
+    r"^[._]|^(readme|license)\b|^(condition|metadata|manifest|symbology)\.(json|csv)$"
+    r"|^\d{8}_(quote|openinterest)(_\w+)?\.zip$"
+)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,13 @@ class Input:
         return {"file": self.name, "size": self.size, "version": self.version}
 
 
-def locate(sources: Iterable[Any], allow_empty: bool = False) -> list[Input]:
-    """The inputs in the order given, and by name within a folder or glob. Each comes once."""
+def locate(
+    sources: Iterable[Any], allow_empty: bool = False, skipped: list[str] | None = None
+) -> list[Input]:
+    """The inputs in the order given, and by name within a folder or glob. Each comes once.
+
+    Files in a folder that are of no known type are added to `skipped`.
+    """
     found: dict[object, Input] = {}
     for position, source in enumerate(sources):
         if not isinstance(source, str | os.PathLike):
@@ -61,7 +69,11 @@ def locate(sources: Iterable[Any], allow_empty: bool = False) -> list[Input]:
             continue
         named = str(source)
         try:
-            inputs = list(_objects(named) if remote.is_remote(named) else _files(named))
+            inputs = list(
+                _objects(named)
+                if remote.is_remote(named)
+                else _files(named, [] if skipped is None else skipped)
+            )
         except OSError as error:
             raise InputError(
                 f"{error.filename or named}: {error.strerror}.", "check the path."
@@ -82,7 +94,7 @@ def _holds_data(relative: str) -> bool:
     return bool(_DATA_FILE.search(name)) and not _NOT_DATA.search(name) and not hidden
 
 
-def _files(named: str) -> Iterator[Input]:
+def _files(named: str, skipped: list[str]) -> Iterator[Input]:
     path = Path(named).expanduser()
     if path.exists() or not glob.has_magic(named):
         paths = [path]
@@ -90,10 +102,12 @@ def _files(named: str) -> Iterator[Input]:
         matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
         paths = [Path(m) for m in matches if Path(m).is_dir() or _holds_data(Path(m).name)]
     for one in paths:
-        yield from _folder(one) if one.is_dir() else [_file(str(one), os.path.abspath(one))]  # noqa: PTH100
+        yield from (
+            _folder(one, skipped) if one.is_dir() else [_file(str(one), os.path.abspath(one))]
+        )
 
 
-def _folder(root: Path) -> Iterator[Input]:
+def _folder(root: Path, skipped: list[str]) -> Iterator[Input]:
     def fail(error: OSError) -> None:
         raise error
 
@@ -104,6 +118,12 @@ def _folder(root: Path) -> Iterator[Input]:
             subfolders.clear()
             continue
         subfolders[:] = sorted(name for name in subfolders if _holds_data(f"{name}/x.csv"))
+        unknown = (
+            n
+            for n in sorted(names)
+            if not _DATA_FILE.search(n.lower()) and not _NOT_DATA.search(n.lower())
+        )
+        skipped += (f"{folder}{os.sep}{name}" for name in unknown if not name.endswith(".CHECKSUM"))
         for name in sorted(filter(_holds_data, names)):
             yield _file(f"{folder}{os.sep}{name}", f"{real}{os.sep}{name}")
 

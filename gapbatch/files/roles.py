@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import lru_cache
 
 from gapbatch.errors import InputError, did_you_mean
@@ -13,6 +14,10 @@ def words(header: str) -> str:
     """`closePrice`, `<CLOSE PRICE>` and `4. close_price` all give `close price`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"^\s*\d+\.\s", "", header))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def says_utc(header: str) -> bool:
+    return not {"utc", "gmt"}.isdisjoint(words(header).split())
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,14 @@ class Vocabulary:
 
     def match(self, headers: Sequence[str], file: str) -> dict[str, str]:
         """The header for each role that has one."""
-        found = {role: _named(name, headers, file) for role, name in self.chosen.items()}
+        found = {
+            role: _named(name, headers, file)
+            for role, name in self.chosen.items()
+            if name != "none"
+        }
         for role, patterns in self.roles.items():
             free = tuple(header for header in headers if header not in found.values())
-            columns = () if role in found else _best(tuple(patterns), free)
+            columns = () if role in self.chosen else _best(tuple(patterns), free)
             if len(columns) > 1:
                 raise InputError(
                     f"{file}: {columns[0]!r} and {columns[1]!r} could both be the {role} column.",
@@ -60,11 +69,23 @@ class Vocabulary:
         }
         return {role: columns[0] for role, columns in found.items() if columns}
 
+    def refuse_misspellings(
+        self, headers: Sequence[str], found: Mapping[str, str], file: str
+    ) -> None:
+        """A misspelt optional column would otherwise be dropped without a word."""
+        absent = [role for role in self.roles if role not in found and len(role) > 5]
+        for header in (header for header in headers if header not in found.values()):
+            for role in get_close_matches(words(header).replace(" ", "_"), absent, 1, 0.87):
+                raise InputError(
+                    f"{file}: the column {header!r} looks like {role!r} misspelt.",
+                    "rename or remove it.",
+                )
+
     def missing(self, role: str, headers: Sequence[str], file: str, fix: str = "") -> InputError:
         shown = ", ".join(repr(header)[:40] for header in headers[:15]) or "none"
         return InputError(
             f"{file}: no {role!r} column, which {self.what} need. The columns are {shown}.",
-            fix or f"add a header row with a column named {role}.",
+            fix or f"name that column {role}, in a header row.",
         )
 
 
@@ -73,7 +94,8 @@ def _best(patterns: tuple[str, ...], headers: tuple[str, ...]) -> tuple[str, ...
     for pattern in patterns:
         regex = re.compile(pattern.replace(" ", " ?"))
         if matches := tuple(header for header in headers if regex.fullmatch(words(header))):
-            return matches
+            # In Alpaca's and Polygon's JSON, `t` is the time and `T` something else.
+            return tuple(name for name in matches if len(name) > 1 or name.islower()) or matches
     return ()
 
 

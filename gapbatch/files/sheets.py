@@ -12,7 +12,7 @@ from gapbatch.files.cells import Place
 from gapbatch.files.containers import pieces
 from gapbatch.files.delimited import DelimitedPiece, data_rows
 from gapbatch.files.locate import Input
-from gapbatch.files.roles import Vocabulary
+from gapbatch.files.roles import Vocabulary, says_utc
 from gapbatch.schemas import INSTANT
 
 _TRUTH = {"true": True, "false": False}
@@ -76,6 +76,7 @@ class Sheet:
         header = self.headers.get(role, role)
         values = self.raw(role) if column is None else column
         parsed = stamps.parse(values, header, self.place, self.date_order)
+        parsed = parsed._replace(values=stamps.without_sentinels(parsed.values))
         stamps.require_plausible(parsed.values, header, self.place)
         return parsed
 
@@ -85,6 +86,7 @@ class Sheet:
         `column` stands in for the cells.
         """
         header = self.headers.get(role, role)
+        zone = "UTC" if says_utc(header) else zone
         values = stamps.to_utc(self.stamps(role, column), zone, header, self.place)
         return _with_nulls(role, values, values).cast(INSTANT)
 
@@ -112,6 +114,7 @@ def read_sheets(
             for role in required:
                 if role not in headers:
                     raise vocabulary.missing(role, piece.headers, piece.file)
+            vocabulary.refuse_misspellings(piece.headers, headers, piece.file)
             row = piece.first_row
             for chunk in piece.read(list(headers.values())):
                 frame = pl.DataFrame({r: arrays.to_series(chunk[h]) for r, h in headers.items()})

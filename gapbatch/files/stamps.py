@@ -30,7 +30,7 @@ _EITHER_ORDER = ("{}/{}/%y", "{}/{}/%Y", "{}-{}-%Y")
 _ORDERS = {"dmy": ("%d", "%m"), "mdy": ("%m", "%d")}
 _TIMES = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%H%M", "%H%M%S", "%I:%M:%S %p", "%I:%M %p")
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
-_NAMED_ZONE = re.compile(r" ([A-Za-z]+/[A-Za-z_/]+|UTC|GMT|[ECMP][SD]T)$")
+_NAMED_ZONE = re.compile(r" ([A-Za-z]+/[A-Za-z_/]+|(?:UTC|GMT)(?:[+-]\d\d?)?|[ECMP][SD]T)$")
 _US_OFFSETS = {"EST": "-5", "EDT": "-4", "CDT": "-5", "MST": "-7", "MDT": "-6", "PDT": "-7"}
 
 
@@ -54,7 +54,7 @@ def parse(column: Column, header: str, place: Place, order: str | None = None) -
         return Stamps(values, not zoned, series.dtype == pl.Date)
     if series.dtype.is_numeric():
         return _from_numbers(series, header, place)
-    if series.dtype.is_nested():
+    if series.dtype.is_nested() or isinstance(series.dtype, pl.Extension):
         raise place.error(header, 0, series[0], _FIX)
     return _from_text(series, header, place, order)
 
@@ -125,7 +125,11 @@ def _spelt(text: pl.Series, header: str, place: Place, order: str | None) -> Sta
         if parsed is None and tidied:
             raise place.error(header, int(rows[0]), text[int(rows[0])], _FIX)
         if parsed is None:
-            rest = cells.text(rest).str.replace_all(r"\s+\.", ".").str.replace_all(r"\s+", " ")
+            rest = (
+                cells.text(rest)
+                .str.replace_all(r"(:\d\d)(?:\s+\.|,)", "$1.")
+                .str.replace_all(r"\s+", " ")
+            )
             unread = ~cells.is_blank(rest).to_numpy()
             tidied = True
         elif len(rows) == len(text) and not (parsed.values == BLANK).any():
@@ -194,7 +198,10 @@ def _date_order(text: pl.Series, header: str, place: Place) -> str:
 
 def join_date_and_time(days: Column, times: Column) -> pl.Series:
     """One text column from two. Times without colons are HHMM, or HHMMSS if any is longer."""
-    day, time = arrays.to_series(days), cells.text(times)
+    day, time = arrays.to_series(days), arrays.to_series(times)
+    if time.dtype == pl.Duration:
+        time = time.dt.total_nanoseconds().cast(pl.Time)
+    time = cells.text(time)
     day = cells.text(day.dt.date() if day.dtype.is_temporal() else day)
     if not time.str.contains(":").any():
         time = time.str.zfill(6 if (time.str.len_bytes() > 4).any() else 4)
@@ -204,7 +211,7 @@ def join_date_and_time(days: Column, times: Column) -> pl.Series:
 def is_time_of_day(column: Column) -> bool:
     sample = arrays.to_series(column[:50])
     if sample.dtype.is_temporal() or sample.dtype.is_nested():
-        return sample.dtype == pl.Time
+        return sample.dtype in (pl.Time, pl.Duration)
     matches = cells.text(sample).str.contains(r"^(\d\d?:\d\d|\d{1,6}$)").drop_nulls()
     return matches.sum() * 2 > len(matches)
 
@@ -264,6 +271,11 @@ def _second_pass(
     second = np.zeros(len(wall), bool)
     second[order] = (passes == 1) != newest_first
     return second
+
+
+def without_sentinels(instants: Array) -> Array:
+    """Tables write 9999-12-31 for "no end", which no later arithmetic could hold."""
+    return np.where((instants > _LATEST) & (instants < _LATEST + 366 * DAY), _LATEST, instants)
 
 
 def require_plausible(

@@ -7,7 +7,7 @@ from gapbatch import arrays
 from gapbatch.clock import MILLISECOND
 from gapbatch.grid import Grid
 from gapbatch.ledger import ids
-from gapbatch.ledger.rules import NO_HISTORY, utc_text
+from gapbatch.ledger.rules import NO_HISTORY, NOT_EXPECTED, utc_text
 from gapbatch.plan import Plan
 from gapbatch.schemas import LEDGER, SERIES
 from gapbatch.spans import Array, Spans, between, distinct, expand
@@ -21,8 +21,7 @@ _KEPT_ON_REOPENING = ("attempts", "extra_attempts", "last_attempt_ms", "outcome"
 
 def no_longer_expected(rows: pl.DataFrame) -> pl.DataFrame:
     """Live rows whose slots have left the grid are explained: no bar was seen, so not resolved."""
-    closed = pl.when("resolved").then("classification").otherwise(pl.lit("closed_session"))
-    return rows.with_columns(classification=closed)
+    return rows.with_columns(hint=pl.when("resolved").then("hint").otherwise(pl.lit(NOT_EXPECTED)))
 
 
 def reconcile(
@@ -97,11 +96,7 @@ def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) ->
         pl.col("was_resolved"),
     )
     resolved = kind.is_null() & pl.col("listed")
-    explained = (
-        pl.when(kind.is_in(["expected_halt", "inactive"]))
-        .then(kind)
-        .otherwise(pl.lit("closed_session"))
-    )
+    explained = kind.is_in(["closed_session", "expected_halt", "inactive"])
     history = {
         name: (
             pl.col(name) if name in _KEPT_ON_REOPENING else pl.when(~reopened).then(name)
@@ -114,11 +109,8 @@ def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) ->
         .with_columns(
             **history,
             resolved=resolved,
-            classification=pl.when(opens)
-            .then(kind)
-            .when(resolved)
-            .then("old_class")
-            .otherwise(explained),
+            classification=pl.when(opens | explained).then(kind).otherwise("old_class"),
+            hint=pl.when(opens | explained | resolved).then("hint").otherwise(pl.lit(NOT_EXPECTED)),
             generation=(pl.col("generation") + reopened).fill_null(0),
         )
     )
@@ -127,7 +119,7 @@ def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) ->
 def _merged(atoms: pl.DataFrame) -> pl.DataFrame:
     """Maximal runs in one session with one class and one recovery history."""
     alike = [pl.col(n) for n in ("number", "day", "classification", "resolved", *NO_HISTORY)]
-    alike.append(pl.when("resolved").then("gap_id"))
+    alike += [pl.when("resolved").then("gap_id"), pl.col("hint").eq_missing(NOT_EXPECTED)]
     joins = pl.all_horizontal(
         pl.col("lo") == pl.col("hi").shift(), *(c.eq_missing(c.shift()) for c in alike)
     )

@@ -41,12 +41,15 @@ def is_eligible(job: Job, now_ms: int) -> pl.Expr:
 
 
 def _obstacles(job: Job, now_ms: int) -> list[tuple[pl.Expr, pl.Expr]]:
+    assert job.start
+    start = clock.as_utc(job.start).date()
     oldest = job.oldest_date or clock.day_date(-(10**5))
     if isinstance(oldest, timedelta):
         oldest = (clock.instant(now_ms * MILLISECOND) - oldest).date()
     return [
         (pl.col("resolved"), pl.lit("resolved: the bars arrived")),
         (pl.lit(not job.active), pl.lit("job: it is not active")),
+        (pl.col("session_date") < start, pl.lit(f"job: it starts on {start}")),
         (pl.col("status") == "exhausted", pl.format("attempts: all {} are used", "attempts")),
         (pl.col("hold").is_not_null(), pl.format("hold: {}", "hold")),
         (is_leased(now_ms), pl.format("lease: claimed until {}", "next_retry_at_utc")),
@@ -126,11 +129,19 @@ def plan_requests(eligible: pl.LazyFrame, grid: pl.DataFrame, job: Job) -> pl.Da
             "missing_bars": np.add.reduceat(hi - lo, first),
             "proven": np.logical_or.reduceat(rows["proven"].to_numpy()[row], first),
             "attempt": np.maximum.reduceat(rows["attempts"].to_numpy()[row], first) + 1,
+            # Requests that share a row are made together or not at all.
+            "batch": np.cumsum(np.append(True, row[first[1:]] != row[after[:-1] - 1])),
             "first": first,
             "count": after - first,
         }
     ).hstack(rows.select("job", *SERIES)[row[first]])
-    chosen = most_important(requests).head(job.requests_per_run)
+    ranked = (
+        most_important(requests).with_row_index().sort(pl.col("index").min().over("batch"), "start")
+    )
+    whole_rows = ranked.with_columns(place=pl.int_range(1, pl.len() + 1)).filter(
+        pl.col("place").max().over("batch") <= job.requests_per_run
+    )
+    chosen = whole_rows if whole_rows.height else ranked.head(job.requests_per_run)
     request, piece = expand(chosen["first"].to_numpy(), chosen["count"].to_numpy())
     ids = pl.DataFrame({"request": request, "gap_ids": rows["gap_id"].gather(row[piece])})
     listed = ids.group_by("request", maintain_order=True).agg("gap_ids")["gap_ids"]

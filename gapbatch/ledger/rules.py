@@ -9,6 +9,8 @@ from gapbatch import clock
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 POLICY_HINTS = ("thinly_traded", "input_edge")
+# In place of a hint, for a row whose slots no calendar or universe expects any more.
+NOT_EXPECTED = "not_expected"
 _LONGEST_DOUBLING = 20
 _EXPLAINED = ["closed_session", "expected_halt", "inactive"]
 # A row's recovery history. `outcome` is that of its last attempt that was recorded.
@@ -76,13 +78,14 @@ def with_state(rows: Frame, rules: Rules, now_ms: int) -> Frame:
     held_hint = pl.col("hint").is_in(rules.hold_hints) & (
         (pl.col("hint") != "input_edge") | (due <= now_ms)
     )
+    explained = kind.is_in(_EXPLAINED) | pl.col("hint").eq_missing(NOT_EXPECTED)
     hold = _first(
         (pl.col("accepted"), "accepted"),
+        (explained, "explained"),
         (kind == "conflicting_evidence", "quarantined"),
-        (kind.is_in(_EXPLAINED), "explained"),
         ((kind == "unknown") & held_hint & (pl.col("extra_attempts") == 0), "policy"),
     )
-    kept_reason = pl.when(resolved | kind.is_in(_EXPLAINED)).then("reason")
+    kept_reason = pl.when(resolved | explained).then("reason")
     waiting = (pl.col("reason") == "pending_finalization") & (attempts == 0)
     spent = (attempts >= rules.max_attempts + pl.col("extra_attempts")) & ~leased
     status = _first(

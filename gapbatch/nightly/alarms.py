@@ -1,23 +1,28 @@
 """A job's incidents across runs, and which of them are new."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from gapbatch import incidents
-from gapbatch.pipeline.suspects import Suspects
+from gapbatch.pipeline.suspects import TRACK_RECORD
 from gapbatch.plan import Plan
 from gapbatch.planning import NAMES
 from gapbatch.spans import Array, Spans, expand, intersect, true_spans
+from gapbatch.watch import Watch
 
-# The slots on which each series' chances are judged, so that one night has a past to compare with.
-_TOTALS = pl.Schema({**dict.fromkeys(NAMES, pl.String), "judged": pl.Int64, "missing": pl.Int64})
+# Each series' track record, so that one night has a past to compare with.
+_TOTALS = pl.Schema({**dict.fromkeys(NAMES, pl.String), **dict.fromkeys(TRACK_RECORD, pl.Int64)})
 
 
 class Alarms:
-    def __init__(self, earlier: pl.DataFrame | None, totals: pl.DataFrame | None) -> None:
-        self._earlier = self._kept = incidents.SCHEMA.to_frame() if earlier is None else earlier
+    def __init__(
+        self, earlier: pl.DataFrame | None, totals: pl.DataFrame | None, afresh: bool
+    ) -> None:
+        """Even a run that starts `afresh` does not raise the earlier incidents again."""
+        self._earlier = incidents.SCHEMA.to_frame() if earlier is None else earlier
+        self._kept = self._earlier.clear() if afresh else self._earlier
         self.totals = _TOTALS.to_frame() if totals is None else totals
         self._found: list[pl.DataFrame] = []
 
@@ -47,36 +52,34 @@ class Alarms:
                 return stale
             stale[spanned] = True
 
-    def replace(
-        self,
-        plan: Plan,
-        days: Collection[int],
-        suspects: Sequence[Suspects],
-        first_seen: Sequence[Suspects],
-    ) -> None:
-        ours, spans = self._of(plan)
-        self._kept = self._kept.filter(
-            pl.Series(~(ours & np.isin(spans.lo + plan.window.first_day, list(days))))
-        )
-        if not suspects:
-            return
-        before = (
+    def _track_record(self, plan: Plan) -> pl.DataFrame:
+        return (
             plan.series.select(NAMES)
             .join(self.totals, NAMES, "left", maintain_order="left")
             .fill_null(0)
         )
-        self._found.append(
-            incidents.find_incidents(
-                plan, suspects, (before["judged"].to_numpy(), before["missing"].to_numpy())
-            )
+
+    def watch(self, plan: Plan) -> Watch:
+        return Watch(plan.series.height, self._track_record(plan).select(TRACK_RECORD).to_numpy().T)
+
+    def replace(
+        self, plan: Plan, days: Collection[int], watch: Watch, first_seen: Watch
+    ) -> pl.DataFrame:
+        """Put what was found in place of these days' incidents, and return it."""
+        ours, spans = self._of(plan)
+        self._kept = self._kept.filter(
+            pl.Series(~(ours & np.isin(spans.lo + plan.window.first_day, list(days))))
         )
-        added = {
-            name: pl.col(name) + pl.lit(sum(getattr(part, name) for part in first_seen))
-            for name in ("judged", "missing")
-        }
+        self._found.append(incidents.find_incidents(plan, watch))
+        before = self._track_record(plan)
+        added = (
+            pl.col(name) + pl.Series(line)
+            for name, line in zip(TRACK_RECORD, first_seen.recent, strict=True)
+        )
         self.totals = pl.concat(
-            [self.totals.join(before, NAMES, "anti"), before.with_columns(**added)]
+            [self.totals.join(before, NAMES, "anti"), before.with_columns(added)]
         )
+        return self._found[-1]
 
     def current(self) -> pl.DataFrame:
         return incidents.ranked([self._kept, *self._found])

@@ -1,6 +1,7 @@
 """What earlier runs know of each input file, so that a run reads only what it must."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +10,14 @@ import numpy as np
 import polars as pl
 
 from gapbatch.bars.scan import Scan
-from gapbatch.clock import DAY
+from gapbatch.clock import DAY, HOUR
 from gapbatch.files.locate import Input
 from gapbatch.spans import Array, Spans, intersect, union
 from gapbatch.universe import fold
+
+# A file that replaces another may lack a few of its first or last bars.
+_SLACK = HOUR
+_ANY = ""
 
 
 class Known(NamedTuple):
@@ -46,6 +51,20 @@ def _overlaps(files: Sequence[Known], times: Spans) -> tuple[Array, Array]:
     return real[file], time
 
 
+def _spanned(files: Mapping[str, Known], others: Iterable[Known]) -> dict[str, Known]:
+    """The files whose first and last rows lie within others that hold the same instruments."""
+    holding: dict[str, list[Known]] = defaultdict(list)
+    for other in others:
+        for name in other.instruments or [_ANY]:
+            holding[name].append(other)
+
+    def held(old: Known, instant: int) -> bool:
+        heirs = (new for name in (_ANY, *old.instruments) for new in holding.get(name, ()))
+        return any(new.first - _SLACK <= instant <= new.last + _SLACK for new in heirs)
+
+    return {key: old for key, old in files.items() if held(old, old.first) and held(old, old.last)}
+
+
 class Catalog:
     """The files of bars, reference bars or trades."""
 
@@ -56,6 +75,11 @@ class Catalog:
             key: old if key in self._inputs else old._replace(version=None)
             for key, old in self._before.items()
         }
+        self._just_deleted = [
+            key
+            for key, old in self._before.items()
+            if key not in self._inputs and old.version is not None
+        ]
         self._changed = [
             key
             for key, source in self._inputs.items()
@@ -84,12 +108,23 @@ class Catalog:
                 version, extent.first - reach, extent.last + reach, sorted(extent.instruments or ())
             )
 
+    def forget_replaced(self) -> None:
+        """A file that went just as new ones came to span it was renamed or compacted.
+
+        So were any that went earlier from the same span. The rest were archived.
+        """
+        gone = {key: known for key, known in self._now.items() if known.version is None}
+        arrived = (self._now[key] for key in self._changed)
+        replaced = _spanned({key: gone[key] for key in self._just_deleted}, arrived)
+        for key in _spanned(gone, replaced.values()):
+            del self._now[key]
+
     @property
     def touched(self) -> Spans:
-        """The times for which changed files hold rows, or held them."""
+        """The times for which changed or newly deleted files hold rows, or held them."""
         return _spans(
             known[key]
-            for key in self._changed
+            for key in (*self._changed, *self._just_deleted)
             for known in (self._before, self._now)
             if key in known
         )

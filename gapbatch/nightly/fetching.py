@@ -1,11 +1,15 @@
 """Calling the user's fetcher. It writes the bars; gapbatch only learns how the call went."""
 
+import asyncio
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence, Sized
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -42,9 +46,8 @@ class Request:
     @property
     def file_stem(self) -> str:
         """A name for the reply that is safe as a file's, whatever the instrument is called."""
-        name = re.sub(
-            r"^-|\.", lambda found: f"%{ord(found[0]):02X}", quote(self.instrument, safe="")
-        )
+        series = self.instrument if self.feed == "default" else f"{self.instrument}-{self.feed}"
+        name = re.sub(r"^-|\.", lambda found: f"%{ord(found[0]):02X}", quote(series, safe=""))
         return f"{name}-{self.start:%Y%m%dT%H%M%S}-{self.attempt}"
 
     def as_text(self) -> dict[str, Any]:
@@ -54,6 +57,7 @@ class Request:
         return asdict(self) | spelt | millis | {"file_stem": self.file_stem}
 
 
+_PLACEHOLDERS = (*Request.__annotations__, "start_ms", "end_ms", "file_stem")
 Fetch = Callable[[Request], Any] | Sequence[str] | str
 # From a request to its outcome and a note.
 Fetcher = Callable[[Request], tuple[str, str | None]]
@@ -64,7 +68,7 @@ def make_fetcher(fetch: Fetch | None, folder: Path, timeout: timedelta) -> Fetch
     if callable(fetch):
         return partial(_call, fetch)
     if isinstance(fetch, str) and re.fullmatch(r"[\w.]+:\w+", fetch):
-        return partial(_call, _imported(fetch, folder))
+        return make_fetcher(_imported(fetch, folder), folder, timeout)
     if not fetch or isinstance(fetch, str):
         raise InputError(
             "No fetcher is set."
@@ -77,6 +81,13 @@ def make_fetcher(fetch: Fetch | None, folder: Path, timeout: timedelta) -> Fetch
         raise InputError(
             f"fetch: there is no program {fetch[0]!r}.", "name one on the PATH, or give its path."
         )
+    for name in (
+        name for part in fetch if " " not in part for name in re.findall(r"\{(\w+)\}", part)
+    ):
+        if name not in _PLACEHOLDERS:
+            raise InputError(
+                f"fetch: a request has no {{{name}}}.", f"use {', '.join(_PLACEHOLDERS)}."
+            )
     return partial(_spawn, list(fetch), folder, timeout)
 
 
@@ -84,7 +95,7 @@ def _imported(name: str, folder: Path) -> Any:
     module, function = name.split(":")
     sys.path.insert(0, str(folder))
     try:
-        return getattr(import_module(module), function)
+        return getattr(import_module(module), function).__call__
     except Exception as error:
         raise InputError(
             f"fetch: cannot load {name}: {first_line(error)}.", f"put {module}.py in {folder}."
@@ -95,7 +106,11 @@ def _imported(name: str, folder: Path) -> Any:
 
 def _call(fetch: Callable[[Request], Any], request: Request) -> tuple[str, str | None]:
     try:
-        reply = fetch(request)
+        with redirect_stdout(sys.stderr):
+            reply = fetch(request)
+            reply = asyncio.run(reply) if asyncio.iscoroutine(reply) else reply
+    except SystemExit as stop:
+        return _by_status(stop.code or 0)
     except Exception as error:
         # The message may quote an address with a key in it, so only the type is stored.
         print(f"The fetcher failed: {first_line(error)!r}", file=sys.stderr)
@@ -121,14 +136,22 @@ def _spawn(
         return "failed", "a name would be read as an option; pass it as --name={instrument}"
     try:
         # The command's output goes to stderr, so that --json stays one object.
-        done = subprocess.run(
-            arguments,
-            input=json.dumps(values).encode(),
-            stdout=2,
-            cwd=folder,
-            timeout=timeout.total_seconds(),
-        )
+        with subprocess.Popen(
+            arguments, stdin=subprocess.PIPE, stdout=2, cwd=folder, process_group=0
+        ) as process:
+            try:
+                process.communicate(json.dumps(values).encode(), timeout.total_seconds())
+            except BaseException:
+                # Its children must not write bars after the lease has passed to another writer.
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
     except (subprocess.TimeoutExpired, OSError, ValueError) as error:
         return "failed", type(error).__name__
-    outcome = {0: "delivered", EMPTY_STATUS: "empty"}.get(done.returncode, "failed")
-    return outcome, f"exit status {done.returncode}" if outcome == "failed" else None
+    return _by_status(process.returncode)
+
+
+def _by_status(status: object) -> tuple[str, str | None]:
+    outcome = "delivered" if status == 0 else "empty" if status == EMPTY_STATUS else "failed"
+    return outcome, f"exit status {status}" if outcome == "failed" and isinstance(
+        status, int
+    ) else None

@@ -68,6 +68,19 @@ class Ledger:
         else:
             part["wake_ms"] = self._wake_ms(rows)
 
+    def lift_thin_holds(self, degraded: pl.DataFrame) -> None:
+        """A liquid instrument's bad day looks thin from within, but is worth asking for."""
+        days = degraded.select(
+            "feed", instrument="instruments", session_date="first_session"
+        ).explode("instrument")
+        theirs = pl.struct(days.columns).is_in(days.to_struct().implode()) & (
+            pl.col("hint") == "thinly_traded"
+        )
+        hint = pl.when(theirs).then(pl.lit("degraded")).otherwise("hint")
+        numbers = set(days["session_date"].to_physical())
+        for part in [part for part in self.entries if numbers & set(part["days"])]:
+            self.update(part, lambda rows: rows.with_columns(hint=hint))
+
     def wake(self, everything: bool) -> None:
         """Bring up to date the rows whose time has come, or all."""
         for part in list(self.entries):

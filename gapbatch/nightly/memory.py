@@ -38,6 +38,10 @@ class Memory:
             self._tables[name] = self.transaction.base.frame(self.state["whole"][name])
         return self._tables.get(name)
 
+    def incidents(self) -> pl.DataFrame | None:
+        base = self.transaction.base
+        return base.frame(base.state(self.name)["whole"]["incidents"]) if self.entry else None
+
     def require_own_series(self, roster: pl.DataFrame, size: int, scope: str) -> None:
         """Two jobs with one series would give the ledger two rows with one key."""
         base = self.transaction.base
@@ -48,7 +52,8 @@ class Memory:
                 for instrument in shared["instrument"].head(1):
                     raise InputError(
                         f"The jobs {other!r} and {self.name!r} both hold {instrument} of one feed.",
-                        'give each job its own feed = "NAME", or its own store.',
+                        'give each job its own feed = "NAME" or store; '
+                        "a renamed job must keep its bars.",
                     )
 
     def stage(

@@ -16,11 +16,12 @@ from gapbatch.ledger.requests import rules_of
 from gapbatch.loading import Loader, unmatched_sources
 from gapbatch.nightly import staleness
 from gapbatch.nightly.alarms import Alarms
+from gapbatch.nightly.archived import Deleted
 from gapbatch.nightly.catalog import Catalog
 from gapbatch.nightly.ledger import Ledger
 from gapbatch.nightly.memory import Memory
 from gapbatch.nightly.remembered import Resumptions, evidence_digests
-from gapbatch.nightly.sessions import VERSIONED, Deleted, Sessions
+from gapbatch.nightly.sessions import VERSIONED, Sessions
 from gapbatch.partitions import DayRange
 from gapbatch.plan import Plan
 from gapbatch.planning import NAMES, check_window_early, make_plans
@@ -32,6 +33,7 @@ from gapbatch.spans import Array, Spans, intersect, true_spans, union
 from gapbatch.store import parts
 from gapbatch.strays import stray_anomalies
 from gapbatch.survey import ACTIVITY_SOURCES, Survey
+from gapbatch.watch import Watch
 
 
 class Night:
@@ -47,7 +49,7 @@ class Night:
         self._ledger = Ledger(memory.transaction, memory.name, rules_of(job), now_ms)
         tables = {name: list(memory.state.get("tables", {}).get(name, [])) for name in VERSIONED}
         self._sessions = Sessions(memory.transaction, tables, self._ledger)
-        self._alarms = Alarms(memory.table("incidents"), memory.table("totals"))
+        self._alarms = Alarms(memory.incidents(), memory.table("totals"), not memory.state)
         self._digests: dict[str, dict[str, int]] = dict(memory.state.get("days", {}))
         ended = memory.table("resumptions") if memory.of_files else None
         self._resumptions = Resumptions(survey, self._files["bars"], ended)
@@ -125,6 +127,7 @@ class Night:
             catalog.note(
                 scan, finished - (max(scan.size, survey.bars.size) if purpose != "trades" else 0)
             )
+            catalog.forget_replaced()
 
     def _stale_days(self, plan: Plan, claims: Claims, evidence: pl.DataFrame) -> Array:
         """For each day of the window, whether it must be diagnosed again."""
@@ -157,13 +160,12 @@ class Night:
             gone[purpose] = catalog.deleted(reach.take(stale), np.flatnonzero(stale) + first)
         deleted = Deleted(gone["bars"], pl.concat([gone.pop("bars").clear(), *gone.values()]))
         loader = Loader(survey, plan, evidence, claims)
-        self._sessions.first_seen.clear()
-        suspects = [
-            self._sessions.fold(loader.plan, *days, outcome, deleted)
-            for days, outcome in run_days(loader, list(_ranges(stale, first)))
-        ]
-        days = set((np.flatnonzero(stale) + first).tolist()) - self._sessions.kept_days
-        self._alarms.replace(plan, days, suspects, self._sessions.first_seen)
+        watch, first_seen = self._alarms.watch(plan), Watch(plan.series.height)
+        for days, outcome in run_days(loader, list(_ranges(stale, first))):
+            watch.add(self._sessions.fold(loader.plan, *days, outcome, deleted, first_seen))
+        judged = set((np.flatnonzero(stale) + first).tolist()) - self._sessions.kept_days
+        found = self._alarms.replace(plan, judged, watch, first_seen)
+        self._ledger.lift_thin_holds(found.filter(hint="degraded"))
         return loader
 
     def _backfill(self, loader: Loader, known: pl.DataFrame, settled: Array) -> None:

@@ -1,5 +1,6 @@
 """Making requests: each attempt is committed before anything is fetched."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,11 +8,12 @@ from typing import Any
 
 import polars as pl
 
+from gapbatch import gate
 from gapbatch.config import Config
 from gapbatch.json_rows import as_json_rows
 from gapbatch.ledger import actions
 from gapbatch.nightly import desk
-from gapbatch.nightly.fetching import Fetch, Request, make_fetcher
+from gapbatch.nightly.fetching import Fetch, Fetcher, Request, make_fetcher
 from gapbatch.store.manifests import Transaction, commit
 from gapbatch.store.objects import Objects
 
@@ -19,20 +21,40 @@ from gapbatch.store.objects import Objects
 _WORST_FIRST = ("failed", "delivered", "empty")
 
 
+def fetchers(
+    config: Config, jobs: set[str], fetch: Fetch | None
+) -> tuple[dict[str, Fetcher], list[str]]:
+    """The fetcher of each of these jobs, and a note on those that have none while others do."""
+    folder = Path.cwd() if fetch else config.path.parent
+    able = {name for name in jobs if fetch or config.jobs[name].fetch} or jobs
+    found = {
+        name: make_fetcher(fetch or config.jobs[name].fetch, folder, config.jobs[name].lease)
+        for name in able
+    }
+    return found, [f"Job {name} has gaps due, but no fetcher." for name in sorted(jobs - able)]
+
+
+def failed_gates(config: Config, made: list[dict[str, Any]]) -> list[str]:
+    failed = Counter(request["job"] for request in made if request["outcome"] == "failed")
+    limits = {
+        name: gate.thresholds(config.jobs[name].model_copy(update={"end": "latest"}))
+        for name in failed
+    }
+    return [
+        f"{name}: {gate.FAILED_FETCH}: {count:,}, more than {limits[name][gate.FAILED_FETCH]:,}"
+        for name, count in failed.items()
+        if count > limits[name].get(gate.FAILED_FETCH, count)
+    ]
+
+
 def attempt(
     objects: Objects,
     config: Config,
     requests: pl.DataFrame,
-    fetch: Fetch | None,
+    fetchers: dict[str, Fetcher],
     now: Callable[[], int],
 ) -> list[dict[str, Any]]:
     """Claim, fetch and record one batch at a time, so that a crash costs one attempt at most."""
-    folder = Path.cwd() if fetch else config.path.parent
-    fetchers = {
-        name: make_fetcher(fetch or job.fetch, folder, job.lease)
-        for name, job in config.jobs.items()
-        if name in requests["job"]
-    }
     made: list[dict[str, Any]] = []
     for planned in _batches(requests):
         claimed_at = now()

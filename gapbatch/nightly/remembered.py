@@ -1,5 +1,6 @@
 """Evidence across runs: each file is read once, and each open-ended row's end is sought once."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,10 @@ def evidence_digests(
     """Each flag's rows, and what to store of them. What a deleted file said is still known."""
     flags = [flag for flag in ADAPTERS if getattr(survey.settings, flag)]
     transaction, stored = memory.transaction, memory.of_files.get("evidence", {})
-    before = {flag: {"files": {}, "key": None} | stored.get(flag, {}) for flag in ADAPTERS}
+    before = {
+        flag: {"files": {}, "key": None, "sources": None} | stored.get(flag, {})
+        for flag in ADAPTERS
+    }
     if memory.must_reread:
         before = {flag: known | {"files": {}} for flag, known in before.items()}
     changed = {
@@ -44,6 +48,10 @@ def evidence_digests(
         ]
         for flag in ADAPTERS
     }
+    sources = {
+        flag: [os.path.relpath(one, folder) for one in getattr(survey.settings, flag)]
+        for flag in flags
+    }
     fresh = survey.digest_evidence(changed)
     rows, kept = {}, {}
     for flag in flags:
@@ -53,10 +61,15 @@ def evidence_digests(
             earlier = transaction.base.frame(before[flag]["key"]).filter(
                 ~pl.col("input").is_in(list(read))
             )
-            if flag == "evidence" and frames:
-                present = [file_key(one, folder) for one in survey.inputs[flag]]
-                restated = pl.col("evidence_id").is_in(pl.concat(frames)["evidence_id"].implode())
-                earlier = earlier.filter(pl.col("input").is_in(present) | ~restated)
+            present = [file_key(one, folder) for one in survey.inputs[flag]]
+            earlier = _without_withdrawn(
+                earlier, present, frames, before[flag]["sources"] == sources[flag]
+            )
+            before[flag]["files"] = {
+                k: v
+                for k, v in before[flag]["files"].items()
+                if k in present or k in earlier["input"]
+            }
             frames.insert(0, earlier)
         if frames:
             whole = pl.concat(frames)
@@ -64,12 +77,34 @@ def evidence_digests(
                 key: "" if digest.withheld else file_version(one)
                 for key, (one, digest) in read.items()
             }
-            key = transaction.put("memory", whole) if read else before[flag]["key"]
+            key = (
+                transaction.put("memory", whole)
+                if read or before[flag]["sources"] != sources[flag]
+                else before[flag]["key"]
+            )
             rows[flag], kept[flag] = (
                 whole.drop("input"),
-                {"files": before[flag]["files"] | versions, "key": key},
+                {"files": before[flag]["files"] | versions, "key": key, "sources": sources[flag]},
             )
     return rows, kept
+
+
+def _without_withdrawn(
+    earlier: pl.DataFrame, present: list[str], fresh: list[pl.DataFrame], same_sources: bool
+) -> pl.DataFrame:
+    """A file that is gone was archived, unless it was unlisted or its rows came in another."""
+    gone = ~pl.col("input").is_in(present)
+    if not same_sources:
+        return earlier.filter(~gone)
+    if not fresh:
+        return earlier
+    said = (
+        ["evidence_id"]
+        if "evidence_id" in earlier.columns
+        else earlier.drop("file", "input").columns
+    )
+    restated = earlier.filter(gone).join(pl.concat(fresh), said, "semi", nulls_equal=True)
+    return earlier.join(restated, [*said, "input"], "anti", nulls_equal=True)
 
 
 class Resumptions:

@@ -71,7 +71,10 @@ def run(
                     else error
                 )
     if errors:
-        raise UnfinishedRun(errors[0], _combined(summaries))
+        raise UnfinishedRun(
+            InputError(" ".join(error.problem for error in errors), errors[0].fix),
+            _combined(summaries),
+        )
     return _combined(summaries) | {"inactive": sorted(chosen.keys() - summaries.keys())}
 
 
@@ -105,12 +108,31 @@ def _night(
             f"Not committed: the store already knows more, as of {clock.iso(latest)}."
         )
         return past | {"job": name, "run": None, "versioned_sessions": 0}
+    _take_over(transaction, config, name)
     with closing(Survey(settings, workers, time.time_ns() // 1000, may_be_empty=True)) as survey:
         if not mode.new_sessions and name in transaction.base.jobs:
             survey.latest_at = transaction.base.jobs[name]["latest_at"]
         news = Night(Memory(transaction, name, job, mode), survey, config.path.parent).run()
     transaction.jobs[name]["config"] = str(config.path)
     return news
+
+
+def _take_over(transaction: Transaction, config: Config, name: str) -> None:
+    """A new job with the bars of one that has left the file is that job, renamed."""
+    stored, bars = transaction.base.jobs, list(config.jobs[name].bars)
+    left = [
+        old
+        for old, job in stored.items()
+        if old not in config.jobs and job["settings"].get("bars") == bars
+    ]
+    if (
+        name not in stored
+        and left
+        and config.path.exists()
+        and left[0] not in read_config(config.path).jobs
+    ):
+        stored[name] = transaction.jobs[name] = transaction.jobs.pop(left[0])
+        del stored[left[0]]
 
 
 def _combined(summaries: dict[str, dict[str, Any]]) -> dict[str, Any]:

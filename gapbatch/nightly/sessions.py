@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import polars as pl
 
 from gapbatch.answers.changes import SERIES_DAY, changed_runs, instrument_batches
 from gapbatch.answers.recount import recount
 from gapbatch.ledger.reconcile import reconcile
+from gapbatch.nightly.archived import Deleted, Frames, kept_units, with_kept_rows
 from gapbatch.nightly.ledger import Ledger
 from gapbatch.pipeline.suspects import Suspects
 from gapbatch.pipeline.tally import Tally
@@ -19,17 +19,9 @@ from gapbatch.schemas import SERIES, TABLES
 from gapbatch.store import index, parts
 from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction
-from gapbatch.universe import folded
+from gapbatch.watch import Watch
 
 VERSIONED = ("diagnoses", "coverage", "anomalies", "grid")
-Frames = dict[str, pl.LazyFrame]
-
-
-class Deleted(NamedTuple):
-    """The sessions and instruments (null for any) that lost files of bars, and of activity."""
-
-    bars: pl.DataFrame
-    activity: pl.DataFrame
 
 
 @dataclass
@@ -43,10 +35,15 @@ class Sessions:
     versioned_days: int = 0
     # Days on which some diagnoses were kept because their files are gone.
     kept_days: set[int] = field(default_factory=set)
-    first_seen: list[Suspects] = field(default_factory=list)
 
     def fold(
-        self, plan: Plan, first: int, last: int, outcome: Encoded, deleted: Deleted
+        self,
+        plan: Plan,
+        first: int,
+        last: int,
+        outcome: Encoded,
+        deleted: Deleted,
+        first_seen: Watch,
     ) -> Suspects:
         """Returns the suspects that still count."""
         calendar, days = plan.layout.calendar.name, range(first, last + 1)
@@ -54,16 +51,16 @@ class Sessions:
         encoded = outcome.tables
         if not earlier["coverage"]:
             self.add(plan, first, last, outcome)
-            self.first_seen.append(outcome.suspects)
+            first_seen.add(outcome.suspects)
             self._reconcile(plan, first, last, _scanned(encoded)["diagnoses"])
             return outcome.suspects
         old = {
             name: index.scan(self.transaction.base, earlier[name], TABLES[name])
             for name in VERSIONED
         }
-        kept = _kept_for_deleted_files(old["coverage"], _scanned(encoded)["coverage"], deleted)
+        kept = kept_units(old["coverage"], _scanned(encoded)["coverage"], deleted)
         if kept.height:
-            encoded = _with_kept_rows(old, _scanned(encoded), kept)
+            encoded = with_kept_rows(old, _scanned(encoded), kept)
         new = _scanned(encoded)
         if differing := _differing_days(old, new):
             for name in VERSIONED:
@@ -80,10 +77,7 @@ class Sessions:
             self._reconcile(plan, first, last, new["diagnoses"])
         kept_days = set(kept["session_date"].to_physical())
         self.kept_days |= kept_days
-        counts, suspects = ~pl.col("day").is_in(list(kept_days)), outcome.suspects
-        return suspects._replace(
-            runs=suspects.runs.filter(counts), dark=suspects.dark.filter(counts)
-        )
+        return outcome.suspects.without_days(list(kept_days))
 
     def add(
         self, plan: Plan, first: int, last: int, outcome: Encoded, is_news: bool = True
@@ -121,37 +115,6 @@ class Sessions:
 
 def _scanned(encoded: dict[str, list[bytes]]) -> Frames:
     return {name: parts.scan(encoded.get(name, []), TABLES[name]) for name in VERSIONED}
-
-
-def _kept_for_deleted_files(old: pl.LazyFrame, new: pl.LazyFrame, deleted: Deleted) -> pl.DataFrame:
-    """The instrument-days that would lose bars or answers with a deleted file."""
-    both = old.join(new, SERIES_DAY, suffix="_now")
-    fewer_bars = pl.col("present_now") < pl.col("present")
-    fewer_answers = (pl.col("unknown_now") > pl.col("unknown")) & (
-        pl.col("present_now") <= pl.col("present")
-    )
-    theirs = (folded(pl.col("instrument")) == pl.col("key")).fill_null(True)
-    losses = (
-        both.filter(loses).join(gone.lazy(), "session_date").filter(theirs)
-        for loses, gone in ((fewer_bars, deleted.bars), (fewer_answers, deleted.activity))
-    )
-    return pl.concat(losses).select(SERIES_DAY).unique().collect()
-
-
-def _with_kept_rows(old: Frames, new: Frames, kept: pl.DataFrame) -> dict[str, list[bytes]]:
-    grid = pl.concat([new["grid"], old["grid"].join(kept.lazy(), "session_date", "semi")]).unique()
-    encoded = {"grid": [parts.encode(grid.collect())]}
-    for name in VERSIONED[:-1]:
-        rows = pl.concat(
-            [
-                new[name].join(kept.lazy(), SERIES_DAY, "anti"),
-                old[name].join(kept.lazy(), SERIES_DAY, "semi"),
-            ]
-        )
-        encoded[name] = [
-            parts.encode(rows.filter(ours).collect()) for ours in instrument_batches(rows)
-        ]
-    return encoded
 
 
 def _differing_days(old: Frames, new: Frames) -> set[int]:

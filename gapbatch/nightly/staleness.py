@@ -23,6 +23,7 @@ CONVENTIONS = (
     "calendar",
     "label",
     "timezone",
+    "ignore_zone",
     "anchor",
     "session",
     "hours",

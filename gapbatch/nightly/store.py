@@ -241,34 +241,44 @@ class Store(Version):
     def recover(
         self, fetch: Fetch | None = None, *, dry_run: bool = False, as_of: When = None
     ) -> dict[str, Any]:
-        """Claim what is due, call the fetcher, record how it went, and scan again.
+        """Scan, claim what is due, call the fetcher, record how it went, and scan again.
 
         `fetch` is a function of a `Request`, or a command as a list of arguments. By default it
-        is each job's own. Returns the requests with their outcomes, and the summary of the scan.
+        is each job's own. Returns the requests with their outcomes, and what the scans found.
         """
         requests, config = self.due(as_of=as_of), self._settings()
-        if dry_run:
-            return {"requests": as_json_rows(requests), "outcomes": {}, "scan": None, "failed": []}
+        if dry_run or requests.is_empty():
+            return {
+                "requests": as_json_rows(requests),
+                "outcomes": {},
+                "scans": [],
+                "failed": [],
+                "notes": [],
+            }
+        fetchers, notes = recovery.fetchers(config, set(requests["job"]), fetch)
+
+        def scan() -> dict[str, Any]:
+            asked = {name: config.jobs[name] for name in fetchers}
+            return run(Config(config.store, asked, config.path), as_of=as_of, new_sessions=False)
+
+        # A late file may have brought the bars since the last run.
+        scans = [scan()]
+        requests = self.due(as_of=as_of).filter(pl.col("job").is_in(list(fetchers)))
         made = recovery.attempt(
-            self.snapshot.objects, config, requests, fetch, lambda: self._now(as_of)
+            self.snapshot.objects, config, requests, fetchers, lambda: self._now(as_of)
         )
-        asked = {
-            name: job
-            for name, job in config.jobs.items()
-            if any(request["job"] == name for request in made)
-        }
-        scan = (
-            run(Config(config.store, asked, config.path), as_of=as_of, new_sessions=False)
-            if asked
-            else None
-        )
+        scans += [scan()] if made else []
         self._refresh()
+        failed = [
+            failure for found in scans for failure in found["failed"]
+        ] + recovery.failed_gates(config, made)
         outcomes = dict(Counter(request["outcome"] for request in made))
         return {
             "requests": made,
             "outcomes": outcomes,
-            "scan": scan,
-            "failed": scan["failed"] if scan else [],
+            "scans": scans,
+            "failed": failed,
+            "notes": notes,
         }
 
 

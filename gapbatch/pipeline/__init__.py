@@ -88,6 +88,8 @@ def diagnose_partition(plan: Plan, partition: Partition) -> Outcome | Contested:
     tally = make_tally(
         plan, grid, coverage, diagnosed.situations, unexplained, gaps, anomalies, activities
     )
+    for unit, spacing in zip(*(column[:1].tolist() for column in shapes.coarse), strict=True):
+        tally.coarse[plan.series[unit // grid.day_count, "instrument"]] = spacing
     return Outcome(parts, tally, find_suspects(plan, grid, unexplained, shapes, absence.expected))
 
 

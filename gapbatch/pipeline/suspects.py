@@ -17,19 +17,27 @@ from gapbatch.states import CLASSES
 
 # A run at a session's edge may continue in the next, so a milder one is kept.
 _MILD = -3.0
+# The slots that chances are judged on, those without a bar, the sessions, and those all but full.
+TRACK_RECORD = ("judged", "missing", "sessions", "full_sessions")
+_FULL, _HOLED = 0.02, 0.1
 _OUTAGE = CLASSES.index("feed_outage")
 
 
 class Suspects(NamedTuple):
-    """Both tables give each row's day, times, slots, class, hint, chance and session edges."""
+    """Each table gives its rows' day, times, slots and class."""
 
     # One row for each run of one series; `judged` is its slots that count towards its chance.
     runs: pl.DataFrame
     # One row for each stretch in which a group went dark, with a list of the series affected.
     dark: pl.DataFrame
-    # For each series: the slots that chances are judged on, and those without a bar.
-    judged: Array
-    missing: Array
+    # One row for each instrument-day with many unexplained slots, however scattered.
+    holed: pl.DataFrame
+    # For each of TRACK_RECORD, a count for each series.
+    track_record: Array
+
+    def without_days(self, days: list[int]) -> "Suspects":
+        runs, dark, holed = (rows.filter(~pl.col("day").is_in(days)) for rows in self[:3])
+        return Suspects(runs, dark, holed, self.track_record)
 
 
 def find_suspects(
@@ -43,20 +51,45 @@ def find_suspects(
     at_edge = (shapes.at_start | shapes.at_end) & (shapes.chance < _MILD)
     unusual = (shapes.chance < chance.INCIDENT) | at_edge | (shapes.at_start & shapes.at_end)
     rows = np.flatnonzero(unusual.take(run) | (pieces.classification == _OUTAGE))
-    by_series = (
-        counts.reshape(-1, grid.day_count).sum(axis=1) for counts in (shapes.judged, shapes.missing)
-    )
+    judged, missing = shapes.judged, shapes.missing
+    by_unit = np.array([judged, missing, judged > 0, (judged > 0) & (missing <= _FULL * judged)])
     return Suspects(
         _runs(plan, grid, pieces.take(rows), run[rows], shapes),
         _dark(plan, grid, pieces, shapes),
-        *by_series,
+        _holed(grid, pieces, shapes),
+        by_unit.reshape(len(TRACK_RECORD), -1, grid.day_count).sum(axis=2),
+    )
+
+
+def _holed(grid: Grid, pieces: Pieces, shapes: Shapes) -> pl.DataFrame:
+    before = judged_before(grid)
+    counted = (before.take(pieces.slots.hi) - before.take(pieces.slots.lo)) * (
+        pieces.hint != HINT["input_edge"]
+    )
+    rows = equal_groups(pieces.unit)
+    lost, unit = (
+        np.diff(running_total(counted)[np.append(rows.lo, len(counted))]),
+        pieces.unit[rows.lo],
+    )
+    holed = (lost >= _HOLED * shapes.judged[unit]) & (lost > 0)
+    first, after = rows.take(holed)
+    return pl.DataFrame(
+        {
+            "series": pieces.series[first],
+            "day": unit[holed] % grid.day_count + grid.first_day,
+            "start": grid.slots.start[pieces.slots.lo[first]],
+            "end": grid.slots.end[pieces.slots.hi[after - 1] - 1],
+            "slots": lost[holed],
+            "judged": shapes.judged[unit[holed]],
+            "classification": pieces.classification[(first + after) // 2],
+        }
     )
 
 
 def joined_shards(shards: Sequence[Suspects]) -> Suspects:
     """The suspects of consecutive shards of series, as those of one partition."""
-    offsets = running_total(np.array([len(shard.judged) for shard in shards])).tolist()
-    runs, dark = (
+    offsets = running_total(np.array([shard.track_record.shape[1] for shard in shards])).tolist()
+    runs, dark, holed = (
         pl.concat(
             (
                 getattr(s, name).with_columns(pl.col("series") + at)
@@ -64,17 +97,16 @@ def joined_shards(shards: Sequence[Suspects]) -> Suspects:
             ),
             how="vertical_relaxed",
         )
-        for name in ("runs", "dark")
+        for name in ("runs", "dark", "holed")
     )
     whole = dark.group_by("group", "start").agg(
         pl.col("series").explode(),
         pl.col("slots").sum(),
         pl.exclude("series", "slots").get(pl.col("slots").arg_max()),
     )
-    counts = (
-        np.concatenate([getattr(shard, name) for shard in shards]) for name in ("judged", "missing")
+    return Suspects(
+        runs, whole.select(dark.columns), holed, np.hstack([shard.track_record for shard in shards])
     )
-    return Suspects(runs, whole.select(dark.columns), *counts)
 
 
 def _in_group(plan: Plan, grid: Grid, pieces: Pieces) -> Spans:

@@ -36,6 +36,8 @@ class Tally:
     largest: list[dict[str, Any]] = field(default_factory=list)
     # For trades and reference bars: the first and last instant that they cover.
     covered: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # Instruments whose bars are wider than the run's, and how many slots wide.
+    coarse: dict[str, int] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
         for counts in fields(self):
@@ -46,6 +48,7 @@ class Tally:
             key=lambda gap: (-gap["slots"], gap["start"], gap["instrument"]),
         )
         self.largest = ranked[:LARGEST_GAPS]
+        self.coarse |= other.coarse
         for source, span in other.covered.items():
             start, end = self.covered.get(source, span)
             self.covered[source] = (min(start, span[0]), max(end, span[1]))

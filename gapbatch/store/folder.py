@@ -133,6 +133,8 @@ def drafting(out: str | Path) -> Iterator[Folder]:
         raise InputError("--out takes a local folder.", "for object storage, use a store.")
     target = Path(out).expanduser().resolve()
     _files_of_result(target)
+    if Path.cwd().is_relative_to(target):
+        raise InputError(f"--out: {target} holds the working folder.", "name a folder inside it.")
     # The draft waits in the nearest folder that exists, so that a failed run creates none.
     nearest = next(parent for parent in target.parents if parent.exists())
     draft = nearest / f".{target.name}-{uuid.uuid4().hex[:8]}.draft"

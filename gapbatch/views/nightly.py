@@ -47,8 +47,15 @@ def run_text(outcome: Mapping[str, Any]) -> str:
 
 def recovery_text(outcome: Mapping[str, Any]) -> str:
     requests = outcome["requests"]
+    ending = [
+        *(f"\n{run_text(scan)}" for scan in outcome["scans"]),
+        *map(harmless, outcome["notes"]),
+    ]
+    ending += [
+        harmless(f"Failed: {failure}") for failure in outcome["failed"] if "failed_fetch" in failure
+    ]
     if not requests:
-        return NOTHING_DUE
+        return "\n".join([NOTHING_DUE, *ending])
     counts = ", ".join(f"{count:,} {name}" for name, count in outcome["outcomes"].items())
     title = (
         f"Made {plural(len(requests), 'request')}: {counts}."
@@ -69,6 +76,4 @@ def recovery_text(outcome: Mapping[str, Any]) -> str:
         )
         for r in requests
     )
-    return "\n".join(
-        [title, *table_lines(rows), *(["", run_text(outcome["scan"])] if outcome["scan"] else [])]
-    )
+    return "\n".join([title, *table_lines(rows), *ending])
