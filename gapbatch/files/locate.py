@@ -102,9 +102,10 @@ def _files(named: str, skipped: list[str]) -> Iterator[Input]:
         matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
         paths = [Path(m) for m in matches if Path(m).is_dir() or _holds_data(Path(m).name)]
     for one in paths:
-        yield from (
-            _folder(one, skipped) if one.is_dir() else [_file(str(one), os.path.abspath(one))]
-        )
+        if one.is_dir():
+            yield from _folder(one, skipped)
+        else:
+            yield _file(str(one), os.path.abspath(one))  # noqa: PTH100
 
 
 def _folder(root: Path, skipped: list[str]) -> Iterator[Input]:
