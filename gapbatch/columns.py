@@ -28,16 +28,14 @@ class Texts:
     """A small column of text, encoded once so that any number of rows can be gathered from it."""
 
     def __init__(self, texts: pl.Series) -> None:
-        listed = texts.to_list()
-        self._words = [word for word in dict.fromkeys(listed) if word is not None]
-        numbers = {word: number for number, word in enumerate(self._words)}
-        self._codes = np.array([numbers.get(word, -1) for word in listed], _narrow(len(numbers)))
+        codes, self._words = arrays.encode(texts)
+        self._codes = codes.astype(_narrow(len(self._words)))
         self._constant = len(self._words) + texts.has_nulls() <= 1
         self._dictionary = arrays.text_array(self._words)
 
     def at(self, rows: Array) -> Cells:
         if self._constant:
-            return self._words[0] if self._words else None
+            return self._words[0] if len(self._words) else None
         return arrays.dictionary(self._codes.take(rows), self._dictionary)
 
 
