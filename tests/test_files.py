@@ -420,3 +420,11 @@ def test_a_close_labelling_vendor_s_daily_bars_keep_their_dates():
         {"code": "HK.00700", "time_key": [f"2024-03-0{day} 00:00:00" for day in (5, 6, 7, 8)]}
     )
     assert totals(gapbatch.diagnose(frame, calendar="XHKG", start=DAY, end="2024-03-08")) == (4, 0)
+
+
+def test_full_width_tickers_match_plain_ones():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "SPY")
+    mixed = pl.concat([bars(TIMES[:99], wide), bars(TIMES[99:])])
+    universe = pl.DataFrame({"instrument": [wide]})
+    result = gapbatch.diagnose(mixed, calendar="XNYS", universe=universe)
+    assert result.coverage.select("instrument", "missing").collect().rows() == [("SPY", 2)]

@@ -16,6 +16,8 @@ from gapbatch.spans import Array
 
 # For fewer cells than this, a call into polars costs more than the work.
 _FEW_CELLS = 1000
+# East Asian keyboards type tickers in full-width letters and digits.
+_NARROW = {code + 0xFEE0: chr(code) for code in range(ord("!"), ord("~") + 1)}
 _PADDING = " \t\r\n\0\xa0"
 _BLANKS = ["", "-", "na", "n/a", "#n/a", "null", "none", "nan", "nat", "\\n"]
 _GROUPED = r"^[-+]?(\d{{1,3}}({thousands}\d{{3}})+|\d*)({decimal}\d*)?([eE][-+]?\d+)?$"
@@ -96,11 +98,18 @@ def _unquoted(name: str) -> str:
     return name[1:-1] if len(name) > 1 and name[0] == name[-1] == '"' else name
 
 
+def plain_letters(values: pl.Series) -> pl.Series:
+    """Text spelt as `clean_name` spells it."""
+    if values.str.len_bytes().equals(values.str.len_chars()):
+        return values
+    return values.str.normalize("NFC").str.replace_many({chr(c): n for c, n in _NARROW.items()})
+
+
 def clean_name(name: object) -> str:
     if isinstance(name, float) and name.is_integer():
         name = int(name)
     shown = "" if name is None else _unquoted(str(name).strip(_PADDING))
-    return shown if shown.isascii() else unicodedata.normalize("NFC", shown)
+    return shown if shown.isascii() else unicodedata.normalize("NFC", shown).translate(_NARROW)
 
 
 def names(column: Column) -> tuple[Array, list[str]]:

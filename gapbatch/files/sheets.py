@@ -43,9 +43,7 @@ class Sheet:
         return pl.repeat(None, len(self), dtype=pl.String, eager=True).alias(role)
 
     def text(self, role: str) -> pl.Series:
-        values = cells.text(self.raw(role))
-        is_ascii = values.str.len_bytes().equals(values.str.len_chars())
-        return values if is_ascii else values.str.normalize("NFC")
+        return cells.plain_letters(cells.text(self.raw(role)))
 
     def require(self, valid: pl.Series, role: str, fix: str) -> None:
         self.place.require(valid, self.headers.get(role, role), self.raw(role), fix)
