@@ -16,7 +16,7 @@ def require_sensible_reading(survey: Survey, tally: Tally) -> None:
         raise InputError(
             f"{file}: {off_grid:,} bars lie between the stamps of {clock.duration_text(size)} "
             f"slots, and only {present:,} on them, which would give false gaps.",
-            "check --anchor, --bar-size, --label and --timezone. To go on as read, "
+            "check --anchor, --hours, --bar-size, --label and --timezone. To go on as read, "
             "add --anchor session.",
         )
     # Daily bars that are a day out put one in five on a weekend, and leave as many sessions bare.
