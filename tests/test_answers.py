@@ -4,6 +4,7 @@ import random
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from making import DAY, at, bars, counts, evidence, naive, runs, session, stamps
@@ -209,6 +210,71 @@ def test_mask_checks_only_the_window_and_all_of_a_wider_row(damaged):
         (2, "during_outage"),
     ]
     assert damaged.mask(pl.DataFrame({"date": [DAY]}))["trusted"].to_list() == [False]
+
+
+def distrusted_labels(result, frame):
+    masked = result.mask(frame)
+    return {str(label): why for label, why in masked["mask_reason"].dropna().items()}
+
+
+@pytest.mark.parametrize(
+    ("rule", "label"),
+    [
+        ("D", "2024-06-12"),
+        ("W", "2024-06-16"),
+        ("MS", "2024-06-01"),
+        ("ME", "2024-06-30"),
+        ("BME", "2024-06-28"),
+        ("QS", "2024-04-01"),
+        ("QE", "2024-06-30"),
+    ],
+)
+@pytest.mark.parametrize("every", ["1D", "6h"])
+def test_mask_distrusts_the_period_that_holds_a_gap(rule, label, every):
+    times = pd.date_range("2024-01-01", "2025-01-05 23:59", freq=every, name="timestamp")
+    frame = pd.DataFrame({"close": 1.0}, index=times.drop("2024-06-12"))
+    result = gapbatch.diagnose(frame, calendar="24/7", instrument="A")
+    resampled = frame[:"2024-12-27"].resample(rule).last()
+    assert distrusted_labels(result, resampled) == {f"{label} 00:00:00": "unknown"}
+
+
+def test_mask_does_not_vouch_for_a_month_that_was_partly_checked():
+    days = pd.bdate_range("2024-01-02", "2024-02-14", name="date").drop("2024-01-15")
+    frame = pd.DataFrame({"close": 1.0}, index=days)
+    assert distrusted_labels(xnys(frame, instrument="A"), frame.resample("MS").last()) == {
+        "2024-02-01 00:00:00": "not_checked"
+    }
+
+
+@pytest.mark.parametrize(("rule", "label"), [("1D", "00"), ("4h", "08"), ("2h", "10")])
+def test_mask_sees_wider_rows_in_a_short_frame(rule, label):
+    times = pd.date_range(f"{DAY} 09:30", periods=78, freq="5min", name="timestamp")
+    frame = pd.DataFrame({"close": 1.0}, index=times.delete([7, 8]))
+    assert distrusted_labels(xnys(frame, instrument="A"), frame.resample(rule).last()) == {
+        f"{DAY} {label}:00:00": "unknown"
+    }
+
+
+def test_mask_reads_weeks_named_by_their_last_session():
+    days = pd.bdate_range("2024-03-04", "2024-04-19", name="date")
+    frame = pd.DataFrame({"close": 1.0}, index=days.drop(["2024-03-26", "2024-03-29"]))
+    weekly = frame.groupby(frame.index.to_period("W")).tail(1)
+    assert distrusted_labels(xnys(frame, instrument="A"), weekly) == {
+        "2024-03-28 00:00:00": "unknown"
+    }
+
+
+def test_mask_takes_scattered_rows_as_they_are(damaged):
+    assert untrusted(damaged.mask(bars([at("09:43"), at("10:01"), at("11:50")]))) == [
+        (1, "unknown")
+    ]
+
+
+@pytest.mark.parametrize("when", ["2024-03-05 00:00", "2024-03-05T00:00Z", "2024-03-05 16:00"])
+def test_explain_takes_a_daily_bar_s_own_stamp(when):
+    result = xnys(pl.DataFrame({"date": ["2024-03-04", "2024-03-06"]}), instrument="A")
+    story = result.explain("A", when)
+    assert (story.start, story.classification) == ("2024-03-05T14:30:00Z", "unknown")
 
 
 @pytest.mark.parametrize("kept", [slice(0, 1), slice(0, None, 3)])

@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass
 from datetime import date, datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gapbatch import clock
 from gapbatch.answers import Tables, spelling_of
+from gapbatch.answers.row_times import sessions_of
 from gapbatch.answers.slots import slots
 from gapbatch.calendars.hours import hours_text
 from gapbatch.calendars.model import Calendar
@@ -89,6 +91,8 @@ def explain(
         )
     calendar = calendars[days[-1, "calendar_version"]]
     moment, is_date = _moment(when, calendar)
+    if days[-1, "bar_size"] == "1d" and not is_date:
+        moment = int(sessions_of(np.array([moment]), False, calendar)[0])
     around = pl.col("session_date").is_between(
         clock.day_date(moment // clock.DAY - 1), clock.day_date(moment // clock.DAY + 1)
     )

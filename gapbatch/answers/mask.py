@@ -1,9 +1,7 @@
 """Joining gaps and suspect bars back to a user's own frame."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -13,10 +11,9 @@ import pyarrow as pa
 
 from gapbatch import arrays, clock
 from gapbatch.answers import Tables, spelling_of
-from gapbatch.bars.daily import at_the_open
+from gapbatch.answers.row_times import row_times, within_window
 from gapbatch.bars.layouts import BAR_ROLES
 from gapbatch.bars.rows import stamp_column
-from gapbatch.bars.size import plain_size
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import day_start
 from gapbatch.errors import InputError, did_you_mean
@@ -26,7 +23,6 @@ from gapbatch.files.containers import pieces
 from gapbatch.files.locate import locate
 from gapbatch.files.pieces import Chunk
 from gapbatch.files.roles import Vocabulary
-from gapbatch.runs import NO_RUNS
 from gapbatch.settings import parse_length
 from gapbatch.spans import Array
 from gapbatch.states import ANOMALY_KINDS, CLASSES, LEDGER_CLASSES
@@ -125,13 +121,6 @@ def _with_columns(frame: Any, *columns: pl.Series) -> Any:
     return table
 
 
-def _width(instants: Array, member: Array) -> int:
-    """The rows' regular spacing, or 1 if they have none."""
-    rows = np.flatnonzero(member == member[:1])[:1000]
-    gaps = np.diff(np.unique(instants[rows]))
-    return plain_size(Counter(gaps.tolist())) or 1
-
-
 class _Periods:
     """Each series' untrusted periods, keyed so that one search finds a row's."""
 
@@ -185,7 +174,7 @@ class _Periods:
         self._hi = np.maximum.accumulate(reach)
         # Where periods nest, the one that reaches furthest gives the reason.
         furthest = np.maximum.accumulate(np.where(reach == self._hi, np.arange(len(reach)), 0))
-        self._reason = np.append(-1, reason[order]).astype(np.int8)[furthest]
+        self._reason = np.append(np.int8(-1), reason[order].astype(np.int8))[furthest]
 
     def reasons(self, chunk: Chunk, place: Place, instrument: str | None) -> Array:
         """An index into REASONS for each row; -1 if it is trusted."""
@@ -201,6 +190,8 @@ class _Periods:
             ours = np.zeros(known.height, bool)
             ours[group["index"].to_numpy()] = True
             rows = np.flatnonzero(ours.take(member) & (parsed.values != stamps.BLANK))
+            if not len(rows):
+                continue
             naive = parsed.naive if isinstance(parsed.naive, bool) else parsed.naive[rows]
             zone = (
                 calendar.timezone
@@ -211,27 +202,16 @@ class _Periods:
             closes = (
                 self._conventions["label"] == "close" or role == "close_time"
             ) and not parsed.dates_only
-            instants = stamps.to_utc(local, zone, role, place.keep(rows), member[rows]) - closes
-            if size == "1d":
-                instants = at_the_open(
-                    replace(
-                        NO_RUNS, stamp=instants, count=np.ones(len(rows)), closes=np.array(closes)
-                    ),
-                    calendar,
-                ).stamp
-            # A row that is wider than a slot is only as good as all of its slots.
-            width = clock.DAY if parsed.dates_only else _width(instants, member[rows])
-            width = (
-                width if size != "1d" and width > clock.micros(clock.parse_duration(size)) else 1
-            )
-            first = instants - (width // 2 if parsed.dates_only else closes * (width - 1))
+            instants = stamps.to_utc(local, zone, role, place.keep(rows), member[rows])
+            slot = clock.micros(clock.parse_duration(size))
+            times = row_times(instants, slot, closes, parsed.dates_only, calendar)
             series = numbers[member[rows]]
-            period = np.searchsorted(self._lo, _keys(series, first + width - 1), "right") - 1
+            period = np.searchsorted(self._lo, _keys(series, times.hi - 1), "right") - 1
             start = max(self._window[0], day_start(calendar, group["first"].to_numpy().min()))
             end = min(self._window[1], day_start(calendar, group["last"].to_numpy().max() + 1))
-            unmasked = np.where((instants >= start) & (instants < end), -1, len(REASONS))
+            unmasked = np.where(within_window(times, start, end, calendar), -1, len(REASONS))
             found[rows] = np.where(
-                _keys(series, first) < self._hi[period], self._reason[period], unmasked
+                _keys(series, times.lo) < self._hi[period], self._reason[period], unmasked
             )
         return found
 
