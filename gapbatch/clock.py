@@ -17,6 +17,8 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 ALWAYS = -(2**62)
 NEVER = 2**62
+# How polars spells an instant in UTC.
+ISO_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = {

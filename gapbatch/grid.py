@@ -13,7 +13,16 @@ from gapbatch import clock
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import CLOSED, OPEN, UNCOVERED, Schedule, day_of, schedule
 from gapbatch.clock import ALWAYS, DAY, NEVER
-from gapbatch.spans import Array, Spans, contains, equal_groups, expand, intersect, running_total
+from gapbatch.spans import (
+    Array,
+    Spans,
+    contains,
+    distinct,
+    equal_groups,
+    expand,
+    intersect,
+    running_total,
+)
 
 
 class Layout(NamedTuple):
@@ -156,8 +165,7 @@ def _cell_bounds(slots: Slots, bounds: Array, size: int, zone_origin: Array) -> 
     day, step = expand(first, -((zone_origin - bounds[1:]) // size) - first)
     fillers = zone_origin[day] + step * size
     fillers = fillers[~contains(Spans(slots.start, reach), fillers)]
-    edges = np.sort(np.concatenate([slots.start, reach[reach < bounds[-1]], fillers, bounds]))
-    return edges[equal_groups(edges).lo]
+    return distinct(np.concatenate([slots.start, reach[reach < bounds[-1]], fillers, bounds]))
 
 
 @lru_cache(maxsize=8)

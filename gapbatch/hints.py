@@ -49,6 +49,12 @@ class Dark(NamedTuple):
     chance: Array
     whole_session: Array
 
+    @property
+    def reported(self) -> Array:
+        """The stretches that may become market-wide incidents."""
+        reported: Array = self.whole_session | (self.chance < chance.INCIDENT)
+        return reported
+
 
 class Shapes(NamedTuple):
     hint: Array

@@ -4,11 +4,12 @@ from typing import Any
 
 import polars as pl
 
+from gapbatch import clock
 from gapbatch.schemas import INSTANT
 
 
 def json_ready(frame: pl.DataFrame) -> pl.DataFrame:
-    times = pl.col(INSTANT).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    times = pl.col(INSTANT).dt.to_string(clock.ISO_FORMAT)
     return frame.with_columns(times, pl.col(pl.Date).cast(pl.String))
 
 

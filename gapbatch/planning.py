@@ -10,7 +10,7 @@ from gapbatch import clock, limits
 from gapbatch.bars import extent
 from gapbatch.bars.scan import Scan
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import day_of, last_finished_day, schedule
+from gapbatch.calendars.schedule import day_of, days_of, last_finished_day
 from gapbatch.clock import ALWAYS, DAY, NEVER
 from gapbatch.errors import InputError
 from gapbatch.grid import Layout, horizon
@@ -21,16 +21,6 @@ from gapbatch.survey import Survey, no_bars
 from gapbatch.universe import FOREVER, Universe, folded
 
 NAMES = ["venue", "feed", "instrument"]
-# What is known of each series that has had a bar.
-ROSTER = pl.Schema(
-    {
-        **dict.fromkeys(NAMES, pl.String),
-        "calendar": pl.String,
-        "first_bar": pl.Int64,
-        "has_volume": pl.Boolean,
-        "moves_without_volume": pl.Boolean,
-    }
-)
 
 
 class _Seen(NamedTuple):
@@ -135,7 +125,7 @@ def _plan(survey: Survey, seen: _Seen, first: int | None, last: int | None) -> P
         lifetimes = Lifetimes(
             np.arange(series.height), *np.full((series.height, 2), [-FOREVER, FOREVER]).T
         )
-        first_bar_day = _days(calendar, series["first_bar"].to_numpy())
+        first_bar_day = days_of(calendar, series["first_bar"].to_numpy())
     inferred = seen.first < NEVER
     return Plan(
         settings=settings.without_frames(),
@@ -155,14 +145,6 @@ def _plan(survey: Survey, seen: _Seen, first: int | None, last: int | None) -> P
         group_count=series["group"].n_unique(),
         files=pl.Series(dtype=pl.String),
     )
-
-
-def _days(calendar: Calendar, instants: Array) -> Array:
-    if not len(instants):
-        return instants
-    first = int(instants.min()) // DAY - 2
-    bounds = schedule(calendar, first, int(instants.max()) // DAY + 2).bounds
-    return first + np.searchsorted(bounds, instants, "right") - 1
 
 
 def _series(survey: Survey, seen: _Seen) -> pl.DataFrame:

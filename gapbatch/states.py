@@ -69,9 +69,7 @@ REPAIRS = {
 CLASSES = tuple(REPAIRS)
 LEDGER_CLASSES = ("feed_outage", "bar_builder_error", UNKNOWN, "conflicting_evidence")
 
-GAP_REASONS = ("pending_finalization", "provider_omitted", "provider_error")
 GAP_STATUSES = ("pending", "open", "resolved", "exhausted")
-HOLDS = ("quarantined", "explained", "accepted", "policy")
 
 HINTS = (
     "before_first_bar",

@@ -30,7 +30,8 @@ class Watch:
 
     def record(self, name: str) -> Array:
         """One line of every series' whole track record."""
-        line: Array = (self.recent + self._earlier)[TRACK_RECORD.index(name)]
+        index = TRACK_RECORD.index(name)
+        line: Array = self.recent[index] + self._earlier[index]
         return line
 
     def rows(self, name: str) -> pl.DataFrame | None:

@@ -287,3 +287,11 @@ def test_a_liquid_instrument_s_bad_day_is_an_incident(kept):
 def test_explain_shows_what_makes_a_present_bar_suspect(damaged):
     story = damaged.explain("SPY", f"{DAY} 12:00")
     assert (story.anomalies[0]["kind"], story.evidence[-1]["status"]) == ("during_outage", "lost")
+
+
+def test_a_result_that_outgrows_memory_moves_to_disk_whole(monkeypatch):
+    monkeypatch.setattr("gapbatch.store.folder._HELD_BYTES", 10_000)
+    result = xnys(bars(session(without=["10:00", "10:01"])))
+    assert runs(result) == [("10:00", 2, "unknown")]
+    assert result.coverage.select("expected", "missing").collect().rows() == [(390, 2)]
+    assert result.gaps.collect()["missing_bars_count"].to_list() == [2]

@@ -4,10 +4,17 @@ from collections.abc import Callable
 
 import polars as pl
 
+from gapbatch import clock
 from gapbatch.errors import InputError, did_you_mean
 from gapbatch.universe import fold
 
 Tables = Callable[[str], pl.LazyFrame]
+
+
+def bar_length(sizes: pl.Series) -> pl.Expr:
+    """Each row's `bar_size` in microseconds, given the sizes that occur."""
+    lengths = {text: clock.micros(clock.parse_duration(text)) for text in sizes.unique()}
+    return pl.col("bar_size").replace_strict(lengths, default=None, return_dtype=pl.Int64)
 
 
 def spelling_of(tables: Tables, instrument: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gapbatch import arrays, clock
+from gapbatch.answers import bar_length
 from gapbatch.schemas import INSTANT, SERIES, Columns
 from gapbatch.spans import Array, between, distinct
 
@@ -85,8 +86,7 @@ def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) 
         pl.lit(side["evidence_ids"].gather(row.filter(differs))).fill_null(no_ids)
         for side, row in ((old, old_row), (new, new_row))
     )
-    sizes = {text: clock.micros(clock.parse_duration(text)) for text in units["bar_size"].unique()}
-    size = pl.col("bar_size").replace_strict(sizes, default=None, return_dtype=pl.Int64)
+    size = bar_length(units["bar_size"])
     start, end = (pl.lit(pl.Series(key)) * clock.SECOND - shift for key in (lo, hi))
     both_absent = (pl.col("before") != "present") & (pl.col("after") != "present")
     changed: pl.DataFrame = units[lo >> _SECOND_BITS]

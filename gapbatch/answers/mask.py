@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,7 @@ def mask(
     source = locate([rows])[0]
     if source.frame is None:
         raise InputError("mask takes a frame, not a path.", "read the file first.")
+    spelt = cache(partial(spelling_of, tables))
     periods, found = None, [np.zeros(0, np.int8)]
     for piece in pieces(source, vocabulary):
         roles = vocabulary.match(piece.headers, piece.file)
@@ -100,7 +102,7 @@ def mask(
                     periods.reasons(
                         by_role,
                         Place(piece.file, piece.first_row),
-                        instrument and spelling_of(tables, instrument),
+                        instrument and spelt(instrument),
                     )
                 )
     codes = np.concatenate(found)

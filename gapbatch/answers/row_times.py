@@ -8,7 +8,7 @@ import polars as pl
 from gapbatch import clock
 from gapbatch.bars.daily import at_the_open
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import schedule
+from gapbatch.calendars.schedule import days_of, schedule
 from gapbatch.clock import DAY
 from gapbatch.runs import NO_RUNS
 from gapbatch.spans import Array, Spans, distinct
@@ -36,9 +36,7 @@ def row_times(instants: Array, size: int, closes: bool, dates: bool, calendar: C
         return Spans(first, first + width)
     closes &= size == DAY
     opens = sessions_of(instants - closes, closes, calendar)
-    around = schedule(calendar, int(opens.min()) // DAY - 2, int(opens.max()) // DAY + 2)
-    days = np.searchsorted(around.bounds, opens, "right") - 1 + int(opens.min()) // DAY - 2
-    periods = _periods(days)
+    periods = _periods(days_of(calendar, opens))
     if size == DAY and periods.lengths.max() == 1:
         return Spans(opens, opens + 1)
     earliest = int(periods.lo.min())

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from gapbatch import clock
-from gapbatch.answers import Tables
+from gapbatch.answers import Tables, bar_length
 from gapbatch.ladder import LADDER
 from gapbatch.schemas import DIAGNOSES, SERIES
 
@@ -30,10 +29,7 @@ def slots(tables: Tables, instruments: Iterable[str] | None) -> pl.LazyFrame:
     coverage, diagnoses, anomalies = (
         tables(name).filter(wanted) for name in ("coverage", "diagnoses", "anomalies")
     )
-    sizes = coverage.select(pl.col("bar_size").unique()).collect().to_series()
-    lengths = {text: clock.micros(clock.parse_duration(text)) for text in sizes}
-    size = pl.col("bar_size").replace_strict(lengths, default=None, return_dtype=pl.Int64)
-
+    size = bar_length(coverage.select(pl.col("bar_size").unique()).collect().to_series())
     days = coverage.select(*_DAY, "calendar_version", "listed", any_expected=pl.col("expected") > 0)
     stretches = days.filter("listed").join(
         tables("grid").unique(), ["calendar_version", "session_date"]

@@ -46,9 +46,6 @@ class Members(NamedTuple):
     venues: list[str] | None = None
     feeds: list[str] | None = None
 
-    def take(self, codes: Array) -> "Members":
-        return Members(*(names and [names[code] for code in codes] for names in self))  # type: ignore[arg-type]
-
 
 @dataclass(frozen=True)
 class Rows:

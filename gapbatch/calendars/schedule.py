@@ -74,12 +74,17 @@ def schedule(calendar: Calendar, first: int, last: int, rival: Calendar | None =
     return Schedule(bounds[1:], *(column[keep] for column in columns))
 
 
+def days_of(calendar: Calendar, instants: Array) -> Array:
+    """The day to which each instant belongs."""
+    if not len(instants):
+        return instants
+    first = int(instants.min()) // clock.DAY - 2
+    bounds = schedule(calendar, first, int(instants.max()) // clock.DAY + 2).bounds
+    return first + np.searchsorted(bounds, instants, "right") - 1
+
+
 def day_of(calendar: Calendar, when: int) -> int:
-    """The day to which an instant belongs."""
-    first = when // clock.DAY - 2
-    return (
-        first + int(np.searchsorted(schedule(calendar, first, first + 4).bounds, when, "right")) - 1
-    )
+    return int(days_of(calendar, np.array([when]))[0])
 
 
 def day_start(calendar: Calendar, day: int) -> int:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from gapbatch import clock
 from gapbatch.calendars.model import Calendar
 from gapbatch.evidence.coverage import declared_coverage
 from gapbatch.files import stamps
@@ -42,7 +43,7 @@ class Context:
 
 
 def time_text(micros: pl.Expr) -> pl.Expr:
-    return micros.cast(INSTANT).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    return micros.cast(INSTANT).dt.to_string(clock.ISO_FORMAT)
 
 
 def row_id(*parts: str | pl.Expr) -> pl.Expr:

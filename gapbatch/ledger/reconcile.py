@@ -7,7 +7,7 @@ from gapbatch import arrays
 from gapbatch.clock import MILLISECOND
 from gapbatch.grid import Grid
 from gapbatch.ledger import ids
-from gapbatch.ledger.rules import NO_HISTORY, NOT_EXPECTED, utc_text
+from gapbatch.ledger.rules import EXPLAINED, NO_HISTORY, NOT_EXPECTED, utc_text
 from gapbatch.plan import Plan
 from gapbatch.schemas import LEDGER, SERIES
 from gapbatch.spans import Array, Spans, between, distinct, expand
@@ -96,7 +96,7 @@ def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) ->
         pl.col("was_resolved"),
     )
     resolved = kind.is_null() & pl.col("listed")
-    explained = kind.is_in(["closed_session", "expected_halt", "inactive"])
+    explained = kind.is_in(EXPLAINED)
     history = {
         name: (
             pl.col(name) if name in _KEPT_ON_REOPENING else pl.when(~reopened).then(name)

@@ -12,7 +12,7 @@ POLICY_HINTS = ("thinly_traded", "input_edge")
 # In place of a hint, for a row whose slots no calendar or universe expects any more.
 NOT_EXPECTED = "not_expected"
 _LONGEST_DOUBLING = 20
-_EXPLAINED = ["closed_session", "expected_halt", "inactive"]
+EXPLAINED = ["closed_session", "expected_halt", "inactive"]
 # A row's recovery history. `outcome` is that of its last attempt that was recorded.
 NO_HISTORY = {
     "attempts": pl.lit(0, pl.Int64),
@@ -42,7 +42,7 @@ def milliseconds(length: timedelta) -> int:
 def utc_text(millis: pl.Expr) -> pl.Expr:
     """Many rows share few times, so each time is spelt once."""
     times = millis.drop_nulls().unique(maintain_order=True)
-    spelt = times.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    spelt = times.cast(pl.Datetime("ms")).dt.to_string(clock.ISO_FORMAT)
     return millis.replace_strict(times, spelt, default=None, return_dtype=pl.String)
 
 
@@ -78,7 +78,7 @@ def with_state(rows: Frame, rules: Rules, now_ms: int) -> Frame:
     held_hint = pl.col("hint").is_in(rules.hold_hints) & (
         (pl.col("hint") != "input_edge") | (due <= now_ms)
     )
-    explained = kind.is_in(_EXPLAINED) | pl.col("hint").eq_missing(NOT_EXPECTED)
+    explained = kind.is_in(EXPLAINED) | pl.col("hint").eq_missing(NOT_EXPECTED)
     hold = _first(
         (pl.col("accepted"), "accepted"),
         (explained, "explained"),

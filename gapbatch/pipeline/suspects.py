@@ -124,9 +124,7 @@ def _commonest(owner: Array, classification: Array, slots: Array, count: int) ->
 
 def _runs(plan: Plan, grid: Grid, pieces: Pieces, run: Array, shapes: Shapes) -> pl.DataFrame:
     """What is left of each run once the slots that the whole market lost are taken out."""
-    dark = shapes.dark
-    reported = dark.whole_session | (dark.chance < chance.INCIDENT)
-    before = dark_before(dark, grid.slot_count, plan.group_count, reported)
+    before = dark_before(shapes.dark, grid.slot_count, plan.group_count, shapes.dark.reported)
     keys, judged = _in_group(plan, grid, pieces), judged_before(grid)
     in_the_dark = before[keys.hi] - before[keys.lo]
     own = np.flatnonzero(in_the_dark < keys.lengths)
@@ -185,8 +183,4 @@ def _dark(plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes) -> pl.DataFram
             "at_end": expected[dark.slots.hi] == expected[grid.day_slots.hi[day]],
         }
     )
-    return rows.filter(
-        pl.Series(
-            (offsets[1:] > offsets[:-1]) & (dark.whole_session | (dark.chance < chance.INCIDENT))
-        )
-    )
+    return rows.filter(pl.Series((offsets[1:] > offsets[:-1]) & dark.reported))

@@ -9,11 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.clock import ALWAYS, NEVER
+from gapbatch.clock import ALWAYS, ISO_FORMAT, NEVER
 from gapbatch.errors import InputError
 from gapbatch.schemas import GAPS, TABLES
 from gapbatch.store.folder import drafting
-from gapbatch.store.saving import CSV_TIME, as_spreadsheet_text
+from gapbatch.store.saving import as_spreadsheet_text
 
 _KEY = ("gap_start_open_time_ms", "gap_id")
 _SORTED_ROWS = 300_000
@@ -37,7 +37,7 @@ def export(
                 else:
                     with (folder.draft / f"{name}.csv").open("ab") as file:
                         as_spreadsheet_text(rows).sink_csv(
-                            file, include_header=not number, datetime_format=CSV_TIME
+                            file, include_header=not number, datetime_format=ISO_FORMAT
                         )
         folder.publish(record | {"export": format})
     return Path(out)

@@ -30,14 +30,20 @@ class HeldParts:
     def put(self, table: str, name: str, data: bytes) -> None:
         self._bytes += len(data)
         self._parts[table][name] = data
-        if self._bytes > _HELD_BYTES and not self._folder:
+        if self._folder:
+            self._spill(self._folder, table, name)
+        elif self._bytes > _HELD_BYTES:
             self._folder = Path(tempfile.mkdtemp(prefix="gapbatch-"))
             atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
-        for kind, parts in self._parts.items() if self._folder else ():
-            for part, held in parts.items():
-                if self._folder and isinstance(held, bytes):
-                    parts[part] = path = self._folder / f"{kind}-{part}"
-                    path.write_bytes(held)
+            for kind, parts in self._parts.items():
+                for part in parts:
+                    self._spill(self._folder, kind, part)
+
+    def _spill(self, folder: Path, table: str, name: str) -> None:
+        data, path = self._parts[table][name], folder / f"{table}-{name}"
+        assert isinstance(data, bytes)
+        path.write_bytes(data)
+        self._parts[table][name] = path
 
     def parts(self, table: str) -> list[bytes | Path]:
         return [part for _, part in sorted(self._parts[table].items())]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from gapbatch.clock import ISO_FORMAT
 from gapbatch.errors import InputError
 
-CSV_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 # A spreadsheet would run these as formulas, or turn them into numbers, dates or booleans.
 _FORMULA = r"\s*[=+\-@]|[\t\r\n']"
 _NUMBER_OR_DATE = r"[\d\s.,:/%-]+(e[+-]?\d+)?$"
@@ -24,7 +24,7 @@ def as_spreadsheet_text(frame: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def csv_text(frame: pl.DataFrame) -> str:
-    return as_spreadsheet_text(frame.lazy()).collect().write_csv(datetime_format=CSV_TIME)
+    return as_spreadsheet_text(frame.lazy()).collect().write_csv(datetime_format=ISO_FORMAT)
 
 
 def write_whole(path: str | Path, data: bytes) -> Path:

@@ -1,6 +1,5 @@
 """The heat map and the timeline as altair charts."""
 
-import json
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from gapbatch.answers import spelling_of
 from gapbatch.errors import InputError
 from gapbatch.result import Result
 from gapbatch.views.heat import SHADES, HeatMap, heat_map, ranked_series, worst_session
+from gapbatch.views.script import literal
 from gapbatch.views.timeline import COLOURS, Timeline, timeline
 
 if TYPE_CHECKING:
@@ -72,23 +72,18 @@ def _on_session(coverage: pl.LazyFrame, session: str | date) -> pl.LazyFrame:
     return coverage.filter(pl.col("session_date") == day)
 
 
-def _literal(value: object) -> str:
-    """JSON text without `<`. Altair pastes a chart into a script element as it is, where a name
-    that holds `</script>` would end the script, so users' text goes in only through here."""
-    return json.dumps(value).replace("<", "\\u003c")
-
-
 def _base(rows: pl.DataFrame) -> Any:
     import altair as alt
 
-    values = _literal(rows.to_dicts())
+    # Altair pastes a chart into a script element as it is, so all users' text goes in as literals.
+    values = literal(rows.to_dicts())
     return alt.Chart(alt.InlineData(values=values, format=alt.JsonDataFormat(type="json")))
 
 
 def _title(picture: HeatMap | Timeline) -> Any:
     import altair as alt
 
-    return alt.Title(alt.ExprRef(_literal(picture.title)), subtitle=picture.caption)
+    return alt.Title(alt.ExprRef(literal(picture.title)), subtitle=picture.caption)
 
 
 def _colour(field: str, colours: dict[str, str], rows: pl.DataFrame, **legend: Any) -> Any:
@@ -106,7 +101,7 @@ def _heat_chart(heat: HeatMap) -> Any:
         return alt.Scale(domain=list(range(len(labels))))
 
     def axis(labels: list[str], **more: Any) -> Any:
-        return alt.Axis(labelExpr=f"{_literal(labels)}[datum.value]", labelAngle=0, **more)
+        return alt.Axis(labelExpr=f"{literal(labels)}[datum.value]", labelAngle=0, **more)
 
     return (
         _base(heat.cells)
@@ -139,7 +134,7 @@ def _day_chart(day: Timeline) -> Any:
     import altair as alt
 
     # A plain number line with ready-made labels, since a time axis would use the viewer's zone.
-    labels = f"{_literal(list(day.ticks.values()))}[indexof({list(day.ticks)}, datum.value)]"
+    labels = f"{literal(list(day.ticks.values()))}[indexof({list(day.ticks)}, datum.value)]"
     x = alt.X(
         "left:Q",
         scale=alt.Scale(domain=[0, day.minutes], nice=False),

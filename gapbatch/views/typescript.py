@@ -3,7 +3,6 @@
 Regenerate with `python -m gapbatch.views.typescript > typescript/gapbatch.ts`.
 """
 
-import json
 import re
 import sys
 from importlib.resources import files
@@ -11,6 +10,7 @@ from importlib.resources import files
 from gapbatch.decision import FIXES
 from gapbatch.ladder import CLASSIFIER_VERSION, LADDER
 from gapbatch.states import REPAIRS, STATUS_FIELDS
+from gapbatch.views.script import literal
 
 # The template brackets all that is TypeScript alone, so the lab needs no compiler.
 _TYPE_SYNTAX = re.compile("«(.*?)»", re.DOTALL)
@@ -30,18 +30,13 @@ def _template() -> str:
     return (files("gapbatch.views") / "templates" / "gapbatch.ts.j2").read_text(encoding="utf-8")
 
 
-def _literal(value: object) -> str:
-    """A JavaScript literal that cannot close the script element around it."""
-    return json.dumps(value).replace("<", "\\u003c")
-
-
 def _render(template: str) -> str:
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(
         undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters["literal"] = _literal
+    environment.filters["literal"] = literal
     return environment.from_string(template).render(
         version=CLASSIFIER_VERSION,
         ladder=LADDER,
