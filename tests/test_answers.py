@@ -264,6 +264,19 @@ def test_mask_reads_weeks_named_by_their_last_session():
     }
 
 
+def test_mask_reads_stamps_that_only_claim_utc_as_the_result_did():
+    def claiming_utc(times):
+        return naive(bars(times)).with_columns(pl.col("timestamp").dt.epoch("s"))
+
+    result = xnys(claiming_utc(session(without=["15:00"])), ignore_zone=True)
+    assert untrusted(result.mask(claiming_utc(session()))) == [(330, "unknown")]
+
+
+def test_mask_reads_dates_in_the_result_s_order():
+    days = pl.DataFrame({"date": ["04/03/2024", "05/03/2024", "06/03/2024"]})
+    assert untrusted(xnys(days[[0, 2]], date_order="dmy").mask(days)) == [(1, "unknown")]
+
+
 def test_mask_takes_scattered_rows_as_they_are(damaged):
     assert untrusted(damaged.mask(bars([at("09:43"), at("10:01"), at("11:50")]))) == [
         (1, "unknown")

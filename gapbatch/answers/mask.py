@@ -136,7 +136,8 @@ class _Periods:
         by_feed: bool,
     ) -> None:
         self._conventions, self._calendars = record["conventions"] or record["settings"], calendars
-        self._window = record["window_us"]
+        self._window, self._ignore_zone = record["window_us"], record["settings"]["ignore_zone"]
+        self._date_order = record["settings"]["date_order"]
         names = [
             folded(pl.col("instrument")).alias("key"),
             pl.col("feed") if by_feed else pl.lit("").alias("feed"),
@@ -181,7 +182,8 @@ class _Periods:
     def reasons(self, chunk: Chunk, place: Place, instrument: str | None) -> Array:
         """An index into REASONS for each row; -1 if it is trusted."""
         role, column = stamp_column(chunk)
-        parsed = stamps.parse(column, role, place)
+        parsed = stamps.parse(column, role, place, self._date_order)
+        parsed = parsed._replace(naive=True) if self._ignore_zone else parsed
         member, known = self._members(chunk, len(parsed.values), instrument)
         found = np.full(len(member), len(REASONS), np.int8)
         numbers = known["number"].fill_null(0).to_numpy()
