@@ -58,7 +58,7 @@ def _on_store(command: str, call: str) -> Feature:
 
 
 _STATES = (
-    "import json; from gapbatch.bundled import dataset; "
+    "import json; from gapbatch.core.datasets import dataset; "
     "states = json.loads(dataset('states.json').read_text())"
 )
 FEATURES = {

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 import gapbatch
-from gapbatch import clock
 from gapbatch.calendars.schedule import schedule
+from gapbatch.core import clock
 
 UTC = pl.Datetime("us", "UTC")
 FIRST_DAY = 19_360  # 2023-01-03

@@ -15,7 +15,7 @@ import polars as pl
 from measure import GAPBATCH, measure
 
 import gapbatch
-from gapbatch import clock
+from gapbatch.core import clock
 
 CONFIG = (
     'store = "store"\n[jobs.us]\nbars = "bars"\nevidence = "evidence"\ncalendar = "XNYS"\n'

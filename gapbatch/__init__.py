@@ -4,48 +4,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gapbatch.calendars.commands import (
+    from gapbatch.api.calendars import (
         calendar_days,
         diff_calendars,
         freeze_calendar,
         list_calendars,
         load_calendar,
     )
-    from gapbatch.classification import classify
-    from gapbatch.config import write_config
-    from gapbatch.decision import Diagnosis, classify_gap, diagnose_gap
-    from gapbatch.demonstration import demo_closure, demo_day
-    from gapbatch.diagnosis import diagnose
-    from gapbatch.errors import InputError
-    from gapbatch.ladder import LADDER, ladder_columns
-    from gapbatch.nightly.fetching import Request
-    from gapbatch.nightly.running import run
-    from gapbatch.nightly.store import Store
-    from gapbatch.opening import open, open_store
-    from gapbatch.result import Result
+    from gapbatch.api.classify import classify
+    from gapbatch.api.demo import demo_closure, demo_day
+    from gapbatch.api.diagnose import diagnose
+    from gapbatch.api.opening import open, open_store
+    from gapbatch.api.result import Result
+    from gapbatch.api.run import run
+    from gapbatch.api.store import Store
+    from gapbatch.core.config import write_config
+    from gapbatch.core.errors import InputError
+    from gapbatch.ladder.decision import Diagnosis, classify_gap, diagnose_gap
+    from gapbatch.ladder.rungs import LADDER, ladder_columns
+    from gapbatch.recovery.fetchers import Request
     from gapbatch.views.lab import write_lab
 
 # Imported on first use, so that `gapbatch --help` starts quickly.
 _HOMES = {
-    "calendars.commands": (
+    "api.calendars": (
         "calendar_days",
         "diff_calendars",
         "freeze_calendar",
         "list_calendars",
         "load_calendar",
     ),
-    "classification": ("classify",),
-    "config": ("write_config",),
-    "decision": ("Diagnosis", "classify_gap", "diagnose_gap"),
-    "demonstration": ("demo_closure", "demo_day"),
-    "diagnosis": ("diagnose",),
-    "errors": ("InputError",),
-    "ladder": ("LADDER", "ladder_columns"),
-    "nightly.fetching": ("Request",),
-    "nightly.running": ("run",),
-    "nightly.store": ("Store",),
-    "opening": ("open", "open_store"),
-    "result": ("Result",),
+    "api.classify": ("classify",),
+    "core.config": ("write_config",),
+    "ladder.decision": ("Diagnosis", "classify_gap", "diagnose_gap"),
+    "api.demo": ("demo_closure", "demo_day"),
+    "api.diagnose": ("diagnose",),
+    "core.errors": ("InputError",),
+    "ladder.rungs": ("LADDER", "ladder_columns"),
+    "recovery.fetchers": ("Request",),
+    "api.run": ("run",),
+    "api.store": ("Store",),
+    "api.opening": ("open", "open_store"),
+    "api.result": ("Result",),
     "views.lab": ("write_lab",),
 }
 

@@ -10,10 +10,10 @@ import pytest
 from making import at
 
 import gapbatch
-from gapbatch import partitions
-from gapbatch.bars import shelf
-from gapbatch.schemas import INSTANT
-from gapbatch.states import STATE_FIELDS
+from gapbatch.bars import spool as shelf
+from gapbatch.batch import partitions
+from gapbatch.core.schemas import INSTANT
+from gapbatch.core.vocabulary import STATE_FIELDS
 
 INSTRUMENTS = ["A", "B", "NA"]
 BAR_TYPES = {

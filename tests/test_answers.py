@@ -10,7 +10,9 @@ import pytest
 from making import DAY, at, bars, counts, evidence, naive, runs, session, stamps
 
 import gapbatch
-from gapbatch import InputError, chance, partitions
+from gapbatch import InputError
+from gapbatch.batch import partitions
+from gapbatch.pipeline import chance
 
 
 def xnys(frame, **settings):

@@ -10,9 +10,10 @@ from making import DAY, at, bars, counts, evidence, naive, runs, session, stamps
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.bundled import dataset
-from gapbatch.schemas import TABLES
-from gapbatch.settings import Settings
+from gapbatch.core import clock
+from gapbatch.core.datasets import dataset
+from gapbatch.core.schemas import TABLES
+from gapbatch.core.settings import Settings
 
 HOLED = bars(session(without=["10:00", "10:01", "15:59"]))
 
@@ -99,7 +100,7 @@ def test_folders_globs_and_hive_partitions(tmp_path):
     [("1s", 23_400), ("7s", 3343), ("5m", 78), ("65m", 6), ("1h", 7), ("4h", 2), ("1d", 1)],
 )
 def test_bar_sizes(size, expected):
-    every = gapbatch.clock.parse_duration(size)
+    every = clock.parse_duration(size)
     days = ("2024-03-08", "2024-03-11")
     times = [stamp for day in days for stamp in session(day, every)]
     result = xnys(bars(times[1:]), start=days[0], end=days[1], bar_size=size, instrument="SPY")

@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from gapbatch.cli.app import app
-from gapbatch.config import Job
+from gapbatch.core.config import Job
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,7 +9,7 @@ from making import ASSUMED, DAY, MINUTE, at, bars, counts, evidence, runs, sessi
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.files import pieces
+from gapbatch.sources import pieces
 
 HOLED = bars(session(without=["10:00", "10:01", "10:02", "10:03", "10:04"]))
 SECOND = timedelta(seconds=1)

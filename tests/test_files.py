@@ -13,9 +13,10 @@ import pytest
 from making import DAY, NEW_YORK, at, bars, counts, runs, session, stamps, totals
 
 import gapbatch
-from gapbatch import InputError, limits
+from gapbatch import InputError
 from gapbatch.bars.naming import name_from_path
-from gapbatch.files import streams
+from gapbatch.core import limits
+from gapbatch.sources import streams
 
 TIMES = session("2024-03-15", without=["10:00", "10:01"])
 FRAME = bars(TIMES)

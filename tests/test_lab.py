@@ -6,8 +6,8 @@ import pytest
 from browser import chromium_fixture, open_page_fixture, require_tool, watch  # noqa: F401
 
 from gapbatch import LADDER, InputError, diagnose_gap
-from gapbatch.bundled import dataset
-from gapbatch.states import CLASSES, REPAIRS
+from gapbatch.core.datasets import dataset
+from gapbatch.core.vocabulary import CLASSES, REPAIRS
 from gapbatch.views.lab import write_lab
 from gapbatch.views.palette import CLASS_COLOURS
 from gapbatch.views.typescript import javascript_module

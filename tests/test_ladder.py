@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from gapbatch import InputError, classify_gap, diagnose_gap, ladder_columns
-from gapbatch.bundled import dataset
-from gapbatch.states import STATE_FIELDS, STATUS_FIELDS
+from gapbatch.core.datasets import dataset
+from gapbatch.core.vocabulary import STATE_FIELDS, STATUS_FIELDS
 
 FIXTURE = json.loads(dataset("states.json").read_text())
 AT = {state["start"][11:16]: state for state in FIXTURE}

@@ -11,8 +11,9 @@ import pytest
 from making import DAY, MINUTE, at, bars, counts, evidence, naive, runs, session, stamps, totals
 
 import gapbatch
-from gapbatch import InputError, clock
+from gapbatch import InputError
 from gapbatch.calendars.schedule import schedule
+from gapbatch.core import clock
 
 HOUR = timedelta(hours=1)
 WEEK = ["2024-03-04", "2024-03-05", "2024-03-06", "2024-03-07", "2024-03-08"]

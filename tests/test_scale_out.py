@@ -12,9 +12,10 @@ from making import bars, session, totals
 from moto.server import ThreadedMotoServer
 
 import gapbatch
-from gapbatch import InputError, partitions
+from gapbatch import InputError
 from gapbatch.bars import tasks
-from gapbatch.schemas import TABLES
+from gapbatch.batch import partitions
+from gapbatch.core.schemas import TABLES
 
 KEY, SECRET = "AKIATESTKEYID0000", "test-secret-never-stored"
 DAYS = [f"2024-03-{day:02}" for day in (4, 5, 6, 7, 8, 11, 12, 13)]

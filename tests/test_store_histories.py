@@ -10,8 +10,8 @@ from nightly import Project
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.answers import changes
-from gapbatch.states import LEDGER_CLASSES
+from gapbatch.core.vocabulary import LEDGER_CLASSES
+from gapbatch.queries import changes
 
 SIZE = timedelta(minutes=30)
 DAYS = ["2024-11-26", "2024-11-27", "2024-11-29", "2024-12-02"]

@@ -8,8 +8,8 @@ import pytest
 from browser import require_tool
 
 from gapbatch import InputError, classify_gap, diagnose_gap
-from gapbatch.bundled import dataset
-from gapbatch.states import STATE_FIELDS, STATUS_FIELDS
+from gapbatch.core.datasets import dataset
+from gapbatch.core.vocabulary import STATE_FIELDS, STATUS_FIELDS
 from gapbatch.views.typescript import javascript_module, typescript_module
 
 FOLDER = Path(__file__).parents[1] / "typescript"

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch import clock
 from gapbatch.bars.overlaps import row_keys
 from gapbatch.bars.reading import Reading
 from gapbatch.bars.rows import Convention, Members, Rows, read_rows
+from gapbatch.bars.runs import Runs
 from gapbatch.bars.size import Spacings, commonest
 from gapbatch.bars.validity import ON_THE_DOT, digests
 from gapbatch.calendars.model import Calendar
-from gapbatch.clock import DAY
-from gapbatch.files.pieces import Piece
-from gapbatch.runs import Runs
-from gapbatch.spans import Array, Spans, contains, distinct, equal_groups, groups
+from gapbatch.core import clock
+from gapbatch.core.clock import DAY
+from gapbatch.core.spans import Array, Spans, contains, distinct, equal_groups, groups
+from gapbatch.sources.pieces import Piece
 
 _SAMPLED_PAIRS = 500
 _KINDS = 2 * ON_THE_DOT

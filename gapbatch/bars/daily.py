@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gapbatch import clock
+from gapbatch.bars.runs import Runs
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import CLOSED, schedule
-from gapbatch.clock import DAY, HOUR
-from gapbatch.runs import Runs
-from gapbatch.spans import equal_groups
+from gapbatch.core import clock
+from gapbatch.core.clock import DAY, HOUR
+from gapbatch.core.spans import equal_groups
 
 
 def at_the_open(runs: Runs, calendar: Calendar) -> Runs:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gapbatch import arrays
-from gapbatch.errors import InputError
-from gapbatch.files import cells
-from gapbatch.files.cells import Place
-from gapbatch.files.pieces import Chunk, Column
-from gapbatch.settings import Settings
-from gapbatch.spans import Array
+from gapbatch.core import arrays
+from gapbatch.core.errors import InputError
+from gapbatch.core.settings import Settings
+from gapbatch.core.spans import Array
+from gapbatch.sources import cells
+from gapbatch.sources.cells import Place
+from gapbatch.sources.pieces import Chunk, Column
 
 
 class TradeRules(NamedTuple):

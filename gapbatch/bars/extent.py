@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gapbatch.bars.runs import Runs
 from gapbatch.bars.scan import Scan
 from gapbatch.bars.validity import TRADED
 from gapbatch.calendars.model import Calendar
-from gapbatch.clock import ALWAYS, DAY, NEVER
-from gapbatch.runs import Runs
-from gapbatch.spans import Array, expand, groups
+from gapbatch.core.clock import ALWAYS, DAY, NEVER
+from gapbatch.core.spans import Array, expand, groups
 
 _ISOLATION_DAYS = 366
 _RUNS_PER_LOAD = 500_000

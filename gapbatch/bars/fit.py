@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch import clock
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import OPEN, schedule
-from gapbatch.clock import DAY
-from gapbatch.spans import Array
+from gapbatch.core import clock
+from gapbatch.core.clock import DAY
+from gapbatch.core.spans import Array
 
 _SAMPLED_DAYS = 30
 REACH = _SAMPLED_DAYS * DAY // 2

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch import clock
 from gapbatch.bars.collapse import Block
 from gapbatch.bars.fit import REACH, Fit, Way, fit, season, sessions
 from gapbatch.bars.reading import Reading
 from gapbatch.bars.rows import Convention
 from gapbatch.bars.size import Spacings, infer_size, plain_size
 from gapbatch.calendars.model import Calendar
-from gapbatch.errors import InputError
-from gapbatch.spans import Array, distinct
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
+from gapbatch.core.spans import Array, distinct
 
 _CLEAR_FIT = 0.9
 _CLEAR_LEAD = 0.2

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gapbatch.errors import InputError, did_you_mean
-from gapbatch.files.roles import words
+from gapbatch.core.errors import InputError, did_you_mean
+from gapbatch.sources.roles import words
 
 PRICES = ("open", "high", "low", "close")
 _TIME = "(time stamp|date time|time|ts|dt|stamp|epoch|unix( time( stamp)?)?)"

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from gapbatch.clock import DAY, SECOND
-from gapbatch.runs import Runs
-from gapbatch.spans import Array, Spans, equal_groups, union
+from gapbatch.bars.runs import Runs
+from gapbatch.core.clock import DAY, SECOND
+from gapbatch.core.spans import Array, Spans, equal_groups, union
 
 _SECOND_BITS = 40
 

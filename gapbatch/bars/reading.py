@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 
 from gapbatch.bars import layouts
 from gapbatch.bars.layouts import ASK, PRICES, VendorLayout
+from gapbatch.bars.universe import fold
 from gapbatch.calendars.model import Calendar
-from gapbatch.errors import InputError, did_you_mean
-from gapbatch.files.pieces import Piece
-from gapbatch.files.roles import Vocabulary
-from gapbatch.settings import Settings
-from gapbatch.universe import fold
+from gapbatch.core.errors import InputError, did_you_mean
+from gapbatch.core.settings import Settings
+from gapbatch.sources.pieces import Piece
+from gapbatch.sources.roles import Vocabulary
 
 Purpose = Literal["bars", "reference_bars", "trades"]
 _TICKER = re.compile(r"(?!(BID|ASK|MID|PRICE|VWAP|SPREAD|SIZE|COUNT)$)[A-Z0-9^][A-Z0-9.=/:-]{0,11}")

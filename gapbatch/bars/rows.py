@@ -9,21 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gapbatch import arrays, clock
 from gapbatch.bars.eligibility import CODED_ROLES, eligible
 from gapbatch.bars.layouts import PRICES, VendorLayout
 from gapbatch.bars.naming import name_from_path
 from gapbatch.bars.reading import Columns, Reading, find_columns
 from gapbatch.bars.validity import QUIET, VOID, row_kinds
 from gapbatch.calendars.model import Calendar
-from gapbatch.clock import DAY, SECOND
-from gapbatch.files import cells, stamps
-from gapbatch.files.cells import Place
-from gapbatch.files.delimited import data_rows
-from gapbatch.files.pieces import Chunk, Column, Piece
-from gapbatch.files.roles import says_utc
-from gapbatch.files.stamps import BLANK, Stamps
-from gapbatch.spans import Array, densify
+from gapbatch.core import arrays, clock
+from gapbatch.core.clock import DAY, SECOND
+from gapbatch.core.spans import Array, densify
+from gapbatch.sources import cells, stamps
+from gapbatch.sources.cells import Place
+from gapbatch.sources.delimited import data_rows
+from gapbatch.sources.pieces import Chunk, Column, Piece
+from gapbatch.sources.roles import says_utc
+from gapbatch.sources.stamps import BLANK, Stamps
 
 _NUMBERS = (*PRICES, "volume", "size")
 _SERIES = ("venue", "feed", "instrument")

@@ -14,17 +14,17 @@ from gapbatch.bars.guard import Guard
 from gapbatch.bars.overlaps import Overlaps
 from gapbatch.bars.reading import Reading
 from gapbatch.bars.rows import Convention, Members
-from gapbatch.bars.shelf import Shelf
+from gapbatch.bars.runs import Runs, concatenate
 from gapbatch.bars.size import Spacings, infer_size
+from gapbatch.bars.spool import Shelf
 from gapbatch.bars.tasks import plan_tasks, run_task
 from gapbatch.bars.validity import QUIET, TRADED
 from gapbatch.calendars.model import Calendar
-from gapbatch.clock import ALWAYS, DAY, NEVER
-from gapbatch.files.containers import pieces
-from gapbatch.files.locate import Input
-from gapbatch.parallel import Workers
-from gapbatch.runs import Runs, concatenate
-from gapbatch.spans import Array
+from gapbatch.core.clock import ALWAYS, DAY, NEVER
+from gapbatch.core.spans import Array
+from gapbatch.core.workers import Workers
+from gapbatch.sources.containers import pieces
+from gapbatch.sources.locate import Input
 
 _FEW_INSTRUMENTS = 20
 SeriesKey = tuple[str | None, str | None, str]

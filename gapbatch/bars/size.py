@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gapbatch.clock import DAY, HOUR, MINUTE, SECOND
+from gapbatch.core.clock import DAY, HOUR, MINUTE, SECOND
 
 Spacings = Counter[int]
 _USUAL_SIZES = (

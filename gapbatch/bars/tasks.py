@@ -6,9 +6,9 @@ from typing import NamedTuple
 from gapbatch.bars.collapse import Block, collapse_piece
 from gapbatch.bars.guard import Guard
 from gapbatch.bars.reading import Reading
-from gapbatch.files.containers import pieces
-from gapbatch.files.locate import Input
-from gapbatch.files.pieces import Piece
+from gapbatch.sources.containers import pieces
+from gapbatch.sources.locate import Input
+from gapbatch.sources.pieces import Piece
 
 _TASK_BYTES = 4 << 20
 _TASK_FILES = 32

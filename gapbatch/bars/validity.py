@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gapbatch.bars.layouts import PRICES
-from gapbatch.spans import Array
+from gapbatch.core.spans import Array
 
 # TRADED: valid, with volume or without a volume column. QUIET: valid at zero volume, or a trade
 # that can make no bar. FILLER: quiet and flat. VOID rows have no prices and are dropped.

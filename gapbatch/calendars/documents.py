@@ -10,13 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch import clock
 from gapbatch.calendars.hours import parse_hours, parse_weekdays
 from gapbatch.calendars.model import Calendar, Usual
-from gapbatch.errors import InputError, did_you_mean, first_line
-from gapbatch.files.locate import locate
-from gapbatch.files.roles import Vocabulary
-from gapbatch.files.sheets import read_sheets
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError, did_you_mean, first_line
+from gapbatch.sources.locate import locate
+from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.sheets import read_sheets
 
 _KEYS = ("name", "timezone", "first", "last", "weekdays", "hours", "usual", "days", "notes")
 _FIX = (

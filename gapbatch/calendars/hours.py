@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gapbatch.errors import InputError
+from gapbatch.core.errors import InputError
 
 Hours = tuple[tuple[int, int], ...]
 CLOSED: Hours = ()

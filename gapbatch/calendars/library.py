@@ -13,11 +13,11 @@ from urllib.parse import quote
 import numpy as np
 from platformdirs import user_cache_path
 
-from gapbatch import clock
 from gapbatch.calendars.documents import from_document
 from gapbatch.calendars.hours import CLOSED, Hours
 from gapbatch.calendars.model import Calendar, Usual
-from gapbatch.errors import InputError, did_you_mean
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError, did_you_mean
 
 # The library knows no regular holiday before 1970. Neither bound depends on today's date.
 _FIRST, _LAST = clock.day_number(date(1970, 1, 1)), clock.day_number(date(2040, 12, 31))

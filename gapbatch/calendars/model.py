@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from gapbatch import clock
 from gapbatch.calendars.hours import CLOSED, Hours, hours_text, weekdays_text
+from gapbatch.core import clock
 
 
 class Usual(NamedTuple):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch import clock
 from gapbatch.calendars.hours import without
 from gapbatch.calendars.model import Calendar
-from gapbatch.spans import Array, Spans
+from gapbatch.core import clock
+from gapbatch.core.spans import Array, Spans
 
 # A slot's status, numbered as in the session layer's statuses.
 OPEN, CLOSED, UNCOVERED = 0, 1, 2

@@ -3,7 +3,7 @@
 import sys
 
 from gapbatch.cli.process import own_process
-from gapbatch.errors import InputError
+from gapbatch.core.errors import InputError
 
 
 def script() -> None:

@@ -8,7 +8,7 @@ import typer
 import gapbatch
 from gapbatch.cli.options import AsOf, ConfigFile, JobName, Json, Scheduler, StorePath
 from gapbatch.cli.output import print_frame, print_json, progress_bar
-from gapbatch.errors import InputError
+from gapbatch.core.errors import InputError
 from gapbatch.views import nightly as views
 
 app = typer.Typer()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gapbatch.settings import Settings
+from gapbatch.core.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Scheduler = Annotated[

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from gapbatch.errors import InputError
-from gapbatch.parallel import Progress
+from gapbatch.core.errors import InputError
+from gapbatch.core.workers import Progress
 from gapbatch.views.terminal import harmless, table_lines
 
 _PATIENCE_SECONDS = 1.0
@@ -23,7 +23,7 @@ def print_frame(
     frame: Any, as_json: bool = False, if_empty: str = "None.", columns: Sequence[str] = ()
 ) -> None:
     """JSON holds everything. The table holds the given columns, and the first rows."""
-    from gapbatch.json_rows import as_json_rows, json_ready
+    from gapbatch.core.json_rows import as_json_rows, json_ready
 
     if as_json:
         print(json_ready(frame).write_json())

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gapbatch.bars.placing import place
+from gapbatch.bars.runs import Runs
 from gapbatch.bars.validity import INVALID, ON_THE_DOT, TRADED
+from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import schedule
-from gapbatch.clock import ALWAYS, DAY, NEVER
-from gapbatch.grid import Grid
-from gapbatch.placing import place
-from gapbatch.runs import Runs
-from gapbatch.spans import NO_SPANS, Array, Spans, intersect, union
+from gapbatch.core.clock import ALWAYS, DAY, NEVER
+from gapbatch.core.spans import NO_SPANS, Array, Spans, intersect, union
 
 
 class ActivityRows(NamedTuple):

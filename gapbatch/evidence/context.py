@@ -5,13 +5,13 @@ from functools import cached_property
 
 import polars as pl
 
-from gapbatch import clock
 from gapbatch.calendars.model import Calendar
-from gapbatch.evidence.coverage import declared_coverage
-from gapbatch.files import stamps
-from gapbatch.files.sheets import Sheet
-from gapbatch.schemas import INSTANT
-from gapbatch.settings import Settings
+from gapbatch.core import clock
+from gapbatch.core.schemas import INSTANT
+from gapbatch.core.settings import Settings
+from gapbatch.evidence.declared import declared_coverage
+from gapbatch.sources import stamps
+from gapbatch.sources.sheets import Sheet
 
 
 @dataclass(frozen=True)

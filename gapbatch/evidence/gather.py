@@ -10,7 +10,7 @@ from gapbatch.evidence.halts import halt_evidence, read_halts
 from gapbatch.evidence.heartbeats import heartbeat_evidence, read_heartbeats
 from gapbatch.evidence.sequences import read_sequences, sequence_evidence
 from gapbatch.evidence.table import knowable, read_table
-from gapbatch.files.locate import Input
+from gapbatch.sources.locate import Input
 
 
 class Digest(NamedTuple):

@@ -3,13 +3,13 @@
 import polars as pl
 
 from gapbatch.calendars.schedule import day_of, day_start
-from gapbatch.clock import DAY
+from gapbatch.core.clock import DAY
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import evidence_rows
-from gapbatch.files import stamps
-from gapbatch.files.locate import Input
-from gapbatch.files.roles import Vocabulary
-from gapbatch.files.sheets import Sheet, read_sheets
+from gapbatch.sources import stamps
+from gapbatch.sources.locate import Input
+from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.sheets import Sheet, read_sheets
 
 _VOCABULARY = Vocabulary(
     "halt lists",

@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 
-from gapbatch import clock
 from gapbatch.calendars.hours import parse_hours
 from gapbatch.calendars.schedule import day_of
-from gapbatch.errors import InputError
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
+from gapbatch.core.spans import NO_SPANS, Spans, intersect, union
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import SCHEMA, evidence_rows
-from gapbatch.files.locate import Input
-from gapbatch.files.roles import Vocabulary
-from gapbatch.files.sheets import read_sheets
-from gapbatch.spans import NO_SPANS, Spans, intersect, union
+from gapbatch.sources.locate import Input
+from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.sheets import read_sheets
 
 LOG_ROLES = {
     "timestamp": [

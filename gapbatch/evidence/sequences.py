@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 
-from gapbatch import clock
-from gapbatch.errors import InputError
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
+from gapbatch.core.spans import Array, Spans, groups, intersect, is_sorted, union
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.heartbeats import LOG_ROLES
 from gapbatch.evidence.table import SCHEMA, evidence_rows
-from gapbatch.files.cells import clean_name
-from gapbatch.files.locate import Input
-from gapbatch.files.roles import Vocabulary
-from gapbatch.files.sheets import Sheet, read_sheets
-from gapbatch.spans import Array, Spans, groups, intersect, is_sorted, union
+from gapbatch.sources.cells import clean_name
+from gapbatch.sources.locate import Input
+from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.sheets import Sheet, read_sheets
 
 _VOCABULARY = Vocabulary(
     "sequence logs",

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.errors import InputError
-from gapbatch.files.locate import Input
-from gapbatch.files.roles import Vocabulary
-from gapbatch.files.sheets import Sheet, read_sheets
-from gapbatch.schemas import EVIDENCE, INSTANT
-from gapbatch.states import LAYERS, OPEN_ENDED_STATUSES
+from gapbatch.core.errors import InputError
+from gapbatch.core.schemas import EVIDENCE, INSTANT
+from gapbatch.core.vocabulary import LAYERS, OPEN_ENDED_STATUSES
+from gapbatch.sources.locate import Input
+from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.sheets import Sheet, read_sheets
 
 SCHEMA = pl.Schema(EVIDENCE)
 _VOCABULARY = Vocabulary(

@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gapbatch.calendars.grid import Grid
+from gapbatch.core.spans import (
+    Array,
+    Spans,
+    distinct,
+    equal_groups,
+    expand,
+    mix,
+    running_total,
+    union,
+)
+from gapbatch.core.vocabulary import LAYERS
 from gapbatch.evidence import verdicts
-from gapbatch.evidence.claims import BLANKET, CONFLICT, DOUBT, EXCEPTION, LAYER_INDEX, Claims
-from gapbatch.grid import Grid
-from gapbatch.spans import Array, Spans, distinct, equal_groups, expand, mix, running_total, union
-from gapbatch.states import LAYERS
+from gapbatch.evidence.statements import BLANKET, CONFLICT, DOUBT, EXCEPTION, LAYER_INDEX, Claims
 
 # No day is this many microseconds long, so a day's times can share a key with a group's number.
 _DAY_BITS = 38

@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from gapbatch.evidence.claims import BLANKET, CONFLICT, DOUBT, EXCEPTION
-from gapbatch.spans import Array
-from gapbatch.states import LAYERS, Layer
+from gapbatch.core.spans import Array
+from gapbatch.core.vocabulary import LAYERS, Layer
+from gapbatch.evidence.statements import BLANKET, CONFLICT, DOUBT, EXCEPTION
 
 # What one source's rows do to a slot. The first four need the whole slot, the last two any overlap.
 COVERS_BLANKET, COVERS_BY_NAME, COVERS_EXCEPTION, COVERS_CONFLICT = 1, 2, 4, 8

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from gapbatch.schemas import SERIES
-from gapbatch.spans import Array, mix
+from gapbatch.core.schemas import SERIES
+from gapbatch.core.spans import Array, mix
 
 _HEX_PAIRS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
 _ID_LENGTH = 17

@@ -3,15 +3,15 @@
 import numpy as np
 import polars as pl
 
-from gapbatch import arrays
-from gapbatch.clock import MILLISECOND
-from gapbatch.grid import Grid
+from gapbatch.calendars.grid import Grid
+from gapbatch.core import arrays
+from gapbatch.core.clock import MILLISECOND
+from gapbatch.core.schemas import LEDGER, SERIES
+from gapbatch.core.spans import Array, Spans, between, distinct, expand
+from gapbatch.core.vocabulary import LEDGER_CLASSES
 from gapbatch.ledger import ids
 from gapbatch.ledger.rules import EXPLAINED, NO_HISTORY, NOT_EXPECTED, utc_text
-from gapbatch.plan import Plan
-from gapbatch.schemas import LEDGER, SERIES
-from gapbatch.spans import Array, Spans, between, distinct, expand
-from gapbatch.states import LEDGER_CLASSES
+from gapbatch.pipeline.plan import Plan
 
 SCHEMA = pl.Schema(LEDGER)
 _START, _END = "gap_start_open_time_ms", "gap_end_close_time_ms"

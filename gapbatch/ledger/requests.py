@@ -5,12 +5,12 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from gapbatch import clock
-from gapbatch.clock import MILLISECOND
-from gapbatch.config import Job
+from gapbatch.core import clock
+from gapbatch.core.clock import MILLISECOND
+from gapbatch.core.config import Job
+from gapbatch.core.schemas import INSTANT, SERIES, Columns
+from gapbatch.core.spans import Array, Spans, between, equal_groups, expand, running_total
 from gapbatch.ledger.rules import Rules, due_ms, is_leased
-from gapbatch.schemas import INSTANT, SERIES, Columns
-from gapbatch.spans import Array, Spans, between, equal_groups, expand, running_total
 
 _COLUMNS: Columns = {
     "job": pl.String,

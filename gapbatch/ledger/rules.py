@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from gapbatch import clock
+from gapbatch.core import clock
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 POLICY_HINTS = ("thinly_traded", "input_edge")

@@ -1,1 +1,1 @@
-"""The nightly batch: incremental runs into a store, and bounded recovery from its ledger."""
+"""The nightly job: what changed since the last run, folded into the store."""

@@ -5,12 +5,12 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from gapbatch import incidents
-from gapbatch.pipeline.suspects import TRACK_RECORD
-from gapbatch.plan import Plan
-from gapbatch.planning import NAMES
-from gapbatch.spans import Array, Spans, expand, intersect, true_spans
-from gapbatch.watch import Watch
+from gapbatch.batch.planning import NAMES
+from gapbatch.core.spans import Array, Spans, expand, intersect, true_spans
+from gapbatch.incidents import judging as incidents
+from gapbatch.incidents.dossier import Watch
+from gapbatch.incidents.suspects import TRACK_RECORD
+from gapbatch.pipeline.plan import Plan
 
 # Each series' track record, so that one night has a past to compare with.
 _TOTALS = pl.Schema({**dict.fromkeys(NAMES, pl.String), **dict.fromkeys(TRACK_RECORD, pl.Int64)})

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gapbatch.answers.changes import SERIES_DAY, changed_runs, instrument_batches
-from gapbatch.states import CLASSES
+from gapbatch.bars.universe import folded
+from gapbatch.core.vocabulary import CLASSES
+from gapbatch.queries.changes import SERIES_DAY, changed_runs, instrument_batches
 from gapbatch.store import parts
-from gapbatch.universe import folded
 
 Frames = dict[str, pl.LazyFrame]
 

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from gapbatch.bars.scan import Scan
-from gapbatch.clock import DAY, HOUR
-from gapbatch.files.locate import Input
-from gapbatch.spans import Array, Spans, intersect, union
-from gapbatch.universe import fold
+from gapbatch.bars.universe import fold
+from gapbatch.core.clock import DAY, HOUR
+from gapbatch.core.spans import Array, Spans, intersect, union
+from gapbatch.sources.locate import Input
 
 # A file that replaces another may lack a few of its first or last bars.
 _SLACK = HOUR

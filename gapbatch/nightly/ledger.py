@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Iterable
 
 import polars as pl
 
+from gapbatch.core.schemas import LEDGER
 from gapbatch.ledger.rules import Rules, next_change_ms, with_state
-from gapbatch.schemas import LEDGER
 from gapbatch.store import index, parts
 from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from gapbatch.config import Job
-from gapbatch.errors import InputError
+from gapbatch.batch.planning import NAMES
+from gapbatch.core.config import Job
+from gapbatch.core.errors import InputError
 from gapbatch.nightly import staleness
-from gapbatch.planning import NAMES
 from gapbatch.store.manifests import Transaction
 
 

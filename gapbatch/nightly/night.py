@@ -8,12 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gapbatch import clock, gate, summary
-from gapbatch.evidence.claims import Claims, make_claims
+from gapbatch.batch import gate, summary
+from gapbatch.batch.inputs import ACTIVITY_SOURCES, Survey
+from gapbatch.batch.loading import Loader, unmatched_sources
+from gapbatch.batch.mapping import run_days
+from gapbatch.batch.misreadings import require_sensible_reading
+from gapbatch.batch.partitions import DayRange
+from gapbatch.batch.planning import NAMES, check_window_early, make_plans
+from gapbatch.batch.record import make_record
+from gapbatch.batch.strays import stray_anomalies
+from gapbatch.core import clock
+from gapbatch.core.schemas import ANOMALIES
+from gapbatch.core.spans import Array, Spans, intersect, true_spans, union
 from gapbatch.evidence.gather import evidence_table
+from gapbatch.evidence.statements import Claims, make_claims
+from gapbatch.incidents.dossier import Watch
 from gapbatch.ledger.reconcile import no_longer_expected
 from gapbatch.ledger.requests import rules_of
-from gapbatch.loading import Loader, unmatched_sources
 from gapbatch.nightly import staleness
 from gapbatch.nightly.alarms import Alarms
 from gapbatch.nightly.archived import Deleted
@@ -22,18 +33,8 @@ from gapbatch.nightly.ledger import Ledger
 from gapbatch.nightly.memory import Memory
 from gapbatch.nightly.remembered import Resumptions, evidence_digests
 from gapbatch.nightly.sessions import VERSIONED, Sessions
-from gapbatch.partitions import DayRange
-from gapbatch.plan import Plan
-from gapbatch.planning import NAMES, check_window_early, make_plans
-from gapbatch.record import make_record
-from gapbatch.runner import run_days
-from gapbatch.sanity import require_sensible_reading
-from gapbatch.schemas import ANOMALIES
-from gapbatch.spans import Array, Spans, intersect, true_spans, union
+from gapbatch.pipeline.plan import Plan
 from gapbatch.store import parts
-from gapbatch.strays import stray_anomalies
-from gapbatch.survey import ACTIVITY_SOURCES, Survey
-from gapbatch.watch import Watch
 
 
 class Night:

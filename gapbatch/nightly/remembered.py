@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gapbatch.clock import NEVER
+from gapbatch.batch.inputs import Survey
+from gapbatch.batch.loading import next_bars
+from gapbatch.batch.planning import NAMES
+from gapbatch.core.clock import NEVER
+from gapbatch.core.spans import Array, Spans
 from gapbatch.evidence.gather import ADAPTERS
-from gapbatch.loading import next_bars
 from gapbatch.nightly.catalog import Catalog, file_key, file_version
 from gapbatch.nightly.memory import Memory
-from gapbatch.plan import Plan
-from gapbatch.planning import NAMES
-from gapbatch.spans import Array, Spans
-from gapbatch.survey import Survey
+from gapbatch.pipeline.plan import Plan
 
 _ASKED = ["evidence_id", "start", *NAMES]
 _ANSWERS = pl.Schema(

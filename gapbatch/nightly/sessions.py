@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from gapbatch.answers.changes import SERIES_DAY, changed_runs, instrument_batches
-from gapbatch.answers.recount import recount
+from gapbatch.batch.mapping import Encoded
+from gapbatch.core.schemas import SERIES, TABLES
+from gapbatch.incidents.dossier import Watch
+from gapbatch.incidents.suspects import Suspects
 from gapbatch.ledger.reconcile import reconcile
 from gapbatch.nightly.archived import Deleted, Frames, kept_units, with_kept_rows
 from gapbatch.nightly.ledger import Ledger
-from gapbatch.pipeline.suspects import Suspects
+from gapbatch.pipeline.plan import NOT_LISTED, Plan
 from gapbatch.pipeline.tally import Tally
-from gapbatch.plan import NOT_LISTED, Plan
-from gapbatch.runner import Encoded
-from gapbatch.schemas import SERIES, TABLES
+from gapbatch.queries.changes import SERIES_DAY, changed_runs, instrument_batches
+from gapbatch.queries.recount import recount
 from gapbatch.store import index, parts
 from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction
-from gapbatch.watch import Watch
 
 VERSIONED = ("diagnoses", "coverage", "anomalies", "grid")
 

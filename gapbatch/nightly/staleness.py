@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gapbatch import clock
 from gapbatch.calendars.schedule import schedule
-from gapbatch.config import Job
-from gapbatch.errors import InputError
-from gapbatch.evidence.claims import Claims
-from gapbatch.ladder import CLASSIFIER_VERSION
-from gapbatch.plan import Plan
-from gapbatch.spans import Array, Spans, between, equal_groups, intersect, mix
+from gapbatch.core import clock
+from gapbatch.core.config import Job
+from gapbatch.core.errors import InputError
+from gapbatch.core.spans import Array, Spans, between, equal_groups, intersect, mix
+from gapbatch.evidence.statements import Claims
+from gapbatch.ladder.rungs import CLASSIFIER_VERSION
+from gapbatch.pipeline.plan import Plan
 
 # Changing one of these would give every stored slot another meaning.
 CONVENTIONS = (

@@ -7,21 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from gapbatch.core.spans import union
 from gapbatch.evidence.activity import read_activity
 from gapbatch.evidence.timeline import build_timeline
-from gapbatch.hints import NO_HINT, Census, count_absences, read_shapes
+from gapbatch.incidents.suspects import Suspects, find_suspects
 from gapbatch.pipeline import tables
 from gapbatch.pipeline.absence import expected_runs, find_absence, slot_keys, without_empty
 from gapbatch.pipeline.anomalies import find_anomalies
 from gapbatch.pipeline.coverage import count_units
 from gapbatch.pipeline.gaps import first_seen, gaps_table, merged_gaps
+from gapbatch.pipeline.hints import NO_HINT, Census, count_absences, read_shapes
 from gapbatch.pipeline.pieces import make_pieces
+from gapbatch.pipeline.plan import EXPECTED, Partition, Plan
 from gapbatch.pipeline.presence import Contested, find_presence
 from gapbatch.pipeline.situations import diagnose_runs
-from gapbatch.pipeline.suspects import Suspects, find_suspects
 from gapbatch.pipeline.tally import Tally, make_tally
-from gapbatch.plan import EXPECTED, Partition, Plan
-from gapbatch.spans import union
 
 _PART_ROWS = 150_000
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import OPEN
-from gapbatch.grid import Grid
-from gapbatch.hints import Missing
-from gapbatch.plan import EXPECTED, NOT_LISTED
-from gapbatch.spans import Array, Spans, complement, cut, equal_groups, step_values
+from gapbatch.core.spans import Array, Spans, complement, cut, equal_groups, step_values
+from gapbatch.pipeline.hints import Missing
+from gapbatch.pipeline.plan import EXPECTED, NOT_LISTED
 
 
 class Absence(NamedTuple):

@@ -6,15 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gapbatch.bars.validity import TRADED
+from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import CLOSED
-from gapbatch.evidence import verdicts
-from gapbatch.evidence.activity import Activity
-from gapbatch.evidence.claims import EXCEPTION, LAYER_INDEX
-from gapbatch.evidence.timeline import Timeline
-from gapbatch.grid import Grid
-from gapbatch.pipeline.presence import Finding, Presence, Rows
-from gapbatch.plan import NOT_LISTED, Plan
-from gapbatch.spans import (
+from gapbatch.core.spans import (
     NOTHING,
     Array,
     Spans,
@@ -25,7 +19,13 @@ from gapbatch.spans import (
     true_spans,
     union,
 )
-from gapbatch.states import ANOMALY_KINDS
+from gapbatch.core.vocabulary import ANOMALY_KINDS
+from gapbatch.evidence import verdicts
+from gapbatch.evidence.activity import Activity
+from gapbatch.evidence.statements import EXCEPTION, LAYER_INDEX
+from gapbatch.evidence.timeline import Timeline
+from gapbatch.pipeline.plan import NOT_LISTED, Plan
+from gapbatch.pipeline.presence import Finding, Presence, Rows
 
 
 class Anomalies(NamedTuple):

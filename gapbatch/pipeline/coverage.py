@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch.grid import Grid
+from gapbatch.calendars.grid import Grid
+from gapbatch.core.spans import Array, length_before, totals_by
+from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES
 from gapbatch.pipeline.pieces import Pieces
+from gapbatch.pipeline.plan import EXPECTED
 from gapbatch.pipeline.presence import Presence
-from gapbatch.plan import EXPECTED
-from gapbatch.spans import Array, length_before, totals_by
-from gapbatch.states import ANOMALY_KINDS, CLASSES
 
 
 class Coverage(NamedTuple):

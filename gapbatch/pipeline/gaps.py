@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from gapbatch import arrays, columns, schemas
-from gapbatch.clock import MILLISECOND
-from gapbatch.grid import Grid
-from gapbatch.hints import NO_HINT
+from gapbatch.calendars.grid import Grid
+from gapbatch.core import arrays, columns, schemas
+from gapbatch.core.clock import MILLISECOND
+from gapbatch.core.spans import Array, Spans, densify, groups
+from gapbatch.core.vocabulary import CLASSES, HINTS
 from gapbatch.ledger import ids
 from gapbatch.ledger.rules import FIRST_SEEN, POLICY_HINTS, Rules, utc_text, with_state
+from gapbatch.pipeline.hints import NO_HINT
 from gapbatch.pipeline.pieces import Pieces, series_columns
-from gapbatch.plan import Plan
-from gapbatch.spans import Array, Spans, densify, groups
-from gapbatch.states import CLASSES, HINTS
+from gapbatch.pipeline.plan import Plan
 
 # By hint, with NO_HINT last: 0 for a hint that holds nothing, else 1 + its index in POLICY_HINTS.
 _HOLD = np.array(

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapbatch import columns
-from gapbatch.grid import Grid
-from gapbatch.hints import HINT, NO_HINT
+from gapbatch.calendars.grid import Grid
+from gapbatch.core import columns
+from gapbatch.core.spans import Array, Spans
+from gapbatch.core.vocabulary import BAR_STATES, CLASSES, LEDGER_CLASSES
 from gapbatch.pipeline.absence import Absence
+from gapbatch.pipeline.hints import HINT, NO_HINT
+from gapbatch.pipeline.plan import Plan
 from gapbatch.pipeline.situations import Diagnosed
-from gapbatch.plan import Plan
-from gapbatch.spans import Array, Spans
-from gapbatch.states import BAR_STATES, CLASSES, LEDGER_CLASSES
 
 _UNEXPLAINED = np.array([name in LEDGER_CLASSES for name in CLASSES])
 

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gapbatch.bars.placing import Placed, place
+from gapbatch.bars.runs import Runs
 from gapbatch.bars.validity import FILLER, INVALID
+from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import CLOSED
-from gapbatch.grid import Grid
-from gapbatch.placing import Placed, place
-from gapbatch.plan import Partition, Plan
-from gapbatch.runs import Runs
-from gapbatch.spans import (
+from gapbatch.core.spans import (
     NO_SPANS,
     Array,
     Spans,
@@ -23,7 +22,8 @@ from gapbatch.spans import (
     is_sorted,
     union,
 )
-from gapbatch.states import ANOMALY_KINDS
+from gapbatch.core.vocabulary import ANOMALY_KINDS
+from gapbatch.pipeline.plan import Partition, Plan
 
 
 class Rows(NamedTuple):

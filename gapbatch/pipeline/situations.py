@@ -10,17 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gapbatch import arrays
+from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import OPEN, UNCOVERED
-from gapbatch.evidence import verdicts
-from gapbatch.evidence.activity import Activity
-from gapbatch.evidence.claims import BLANKET, DOUBT, LAYER_INDEX
-from gapbatch.evidence.timeline import Timeline
-from gapbatch.grid import Grid
-from gapbatch.ladder import LADDER, deciding_rung
-from gapbatch.pipeline.absence import Absence
-from gapbatch.plan import BARS_ID, BEFORE_FIRST_BAR, Partition, Plan
-from gapbatch.spans import (
+from gapbatch.core import arrays
+from gapbatch.core.spans import (
     Array,
     Spans,
     cut,
@@ -32,7 +25,14 @@ from gapbatch.spans import (
     running_total,
     step_values,
 )
-from gapbatch.states import ASSUMPTIONS, CLASSES, LAYERS, STATUS_FIELDS
+from gapbatch.core.vocabulary import ASSUMPTIONS, CLASSES, LAYERS, STATUS_FIELDS
+from gapbatch.evidence import verdicts
+from gapbatch.evidence.activity import Activity
+from gapbatch.evidence.statements import BLANKET, DOUBT, LAYER_INDEX
+from gapbatch.evidence.timeline import Timeline
+from gapbatch.ladder.rungs import LADDER, deciding_rung
+from gapbatch.pipeline.absence import Absence
+from gapbatch.pipeline.plan import BARS_ID, BEFORE_FIRST_BAR, Partition, Plan
 
 _PARTLY_HALTED = "Trading was halted for part of the slot."
 _RUNG_CLASS = np.array([CLASSES.index(rung.classification) for rung in LADDER], np.int8)

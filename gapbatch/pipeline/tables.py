@@ -3,17 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
-from gapbatch import columns, schemas
+from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import OPEN
-from gapbatch.grid import Grid
-from gapbatch.ladder import CLASSIFIER_VERSION, LADDER
+from gapbatch.core import columns, schemas
+from gapbatch.core.spans import Array
+from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES, HINTS, STATUS_FIELDS
+from gapbatch.ladder.rungs import CLASSIFIER_VERSION, LADDER
 from gapbatch.pipeline.anomalies import Anomalies
 from gapbatch.pipeline.coverage import Coverage
 from gapbatch.pipeline.pieces import Pieces, series_columns
+from gapbatch.pipeline.plan import NOT_LISTED, Plan
 from gapbatch.pipeline.situations import Situations
-from gapbatch.plan import NOT_LISTED, Plan
-from gapbatch.spans import Array
-from gapbatch.states import ANOMALY_KINDS, CLASSES, HINTS, STATUS_FIELDS
 
 _LAYERS = list(dict.fromkeys(rung.layer for rung in LADDER))
 _RUNG_LAYER = np.array([_LAYERS.index(rung.layer) for rung in LADDER], np.int8)

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gapbatch import clock
+from gapbatch.calendars.grid import Grid
+from gapbatch.core import clock
+from gapbatch.core.spans import Array, totals_by
+from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES, HINTS, LAYERS
 from gapbatch.evidence.activity import Activity
-from gapbatch.evidence.claims import DOUBT, EXCEPTION
-from gapbatch.grid import Grid
+from gapbatch.evidence.statements import DOUBT, EXCEPTION
 from gapbatch.pipeline.anomalies import Anomalies
 from gapbatch.pipeline.coverage import Coverage
 from gapbatch.pipeline.gaps import Gaps
 from gapbatch.pipeline.pieces import Pieces
+from gapbatch.pipeline.plan import Plan
 from gapbatch.pipeline.situations import Situations
-from gapbatch.plan import Plan
-from gapbatch.spans import Array, totals_by
-from gapbatch.states import ANOMALY_KINDS, CLASSES, HINTS, LAYERS
 
 LARGEST_GAPS = 5
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.clock import ALWAYS, ISO_FORMAT, NEVER
-from gapbatch.errors import InputError
-from gapbatch.schemas import GAPS, TABLES
+from gapbatch.core.clock import ALWAYS, ISO_FORMAT, NEVER
+from gapbatch.core.errors import InputError
+from gapbatch.core.schemas import GAPS, TABLES
 from gapbatch.store.folder import drafting
 from gapbatch.store.saving import as_spreadsheet_text
 

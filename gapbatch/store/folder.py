@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gapbatch.errors import InputError
-from gapbatch.files.remote import is_remote
+from gapbatch.core.errors import InputError
+from gapbatch.sources.remote import is_remote
 
 FORMAT = 1
 RECORD = "run.json"

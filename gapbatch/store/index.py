@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.schemas import Columns
+from gapbatch.core.schemas import Columns
 from gapbatch.store import parts
 from gapbatch.store.manifests import Snapshot
 

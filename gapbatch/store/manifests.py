@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from gapbatch import clock
-from gapbatch.errors import InputError
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
 from gapbatch.store import parts
 from gapbatch.store.folder import FORMAT, require_known_format
 from gapbatch.store.objects import Objects

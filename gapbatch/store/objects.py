@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from gapbatch.errors import InputError
-from gapbatch.files import remote
+from gapbatch.core.errors import InputError
+from gapbatch.sources import remote
 
 
 class Objects(Protocol):

@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gapbatch.files import remote
-from gapbatch.schemas import Columns
+from gapbatch.core.schemas import Columns
+from gapbatch.sources import remote
 
 _WITH_STATISTICS = ["session_date", "gap_start_open_time_ms"]
 

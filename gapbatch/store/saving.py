@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gapbatch.clock import ISO_FORMAT
-from gapbatch.errors import InputError
+from gapbatch.core.clock import ISO_FORMAT
+from gapbatch.core.errors import InputError
 
 # A spreadsheet would run these as formulas, or turn them into numbers, dates or booleans.
 _FORMULA = r"\s*[=+\-@]|[\t\r\n']"

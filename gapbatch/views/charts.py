@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from gapbatch.answers import spelling_of
-from gapbatch.errors import InputError
-from gapbatch.result import Result
+from gapbatch.api.result import Result
+from gapbatch.core.errors import InputError
+from gapbatch.queries import spelling_of
 from gapbatch.views.heat import SHADES, HeatMap, heat_map, ranked_series, worst_session
 from gapbatch.views.script import literal
 from gapbatch.views.timeline import COLOURS, Timeline, timeline

@@ -1,7 +1,7 @@
 """The text of `gapbatch demo`."""
 
-from gapbatch.json_rows import as_json_rows
-from gapbatch.result import Result
+from gapbatch.api.result import Result
+from gapbatch.core.json_rows import as_json_rows
 from gapbatch.views.terminal import period, table_lines
 
 

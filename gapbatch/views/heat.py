@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from gapbatch.schemas import SERIES
-from gapbatch.states import CLASSES, LEDGER_CLASSES
+from gapbatch.core.schemas import SERIES
+from gapbatch.core.vocabulary import CLASSES, LEDGER_CLASSES
 from gapbatch.views.palette import CLASS_COLOURS
 from gapbatch.views.terminal import harmless, plural
 

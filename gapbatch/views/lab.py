@@ -5,11 +5,11 @@ from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
-from gapbatch.bundled import dataset
-from gapbatch.decision import diagnose_gap
-from gapbatch.errors import InputError, first_line
-from gapbatch.ladder import LADDER
-from gapbatch.states import LAYERS, REPAIRS, STATUS_FIELDS
+from gapbatch.core.datasets import dataset
+from gapbatch.core.errors import InputError, first_line
+from gapbatch.core.vocabulary import LAYERS, REPAIRS, STATUS_FIELDS
+from gapbatch.ladder.decision import diagnose_gap
+from gapbatch.ladder.rungs import LADDER
 from gapbatch.views.palette import CLASS_COLOURS
 from gapbatch.views.typescript import javascript_module
 

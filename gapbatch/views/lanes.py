@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.result import Result
-from gapbatch.states import CONFLICTING, LAYERS, UNKNOWN, Layer
-from gapbatch.universe import fold, folded
+from gapbatch.api.result import Result
+from gapbatch.bars.universe import fold, folded
+from gapbatch.core.vocabulary import CONFLICTING, LAYERS, UNKNOWN, Layer
 from gapbatch.views.palette import CLASS_COLOURS
 
 _USUAL, _EXCEPTION, _SUSPECT = "nothing unusual", "closed, halted, lost, gap or trades", "suspect"

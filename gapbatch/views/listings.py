@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from gapbatch.json_rows import as_json_rows
-from gapbatch.result import Result
-from gapbatch.states import GAP_STATUSES
+from gapbatch.api.result import Result
+from gapbatch.core.json_rows import as_json_rows
+from gapbatch.core.vocabulary import GAP_STATUSES
 
 MOST_ROWS = 12
 Rows = list[dict[str, Any]]

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from gapbatch import clock
-from gapbatch.result import Result
-from gapbatch.states import REPAIRS
+from gapbatch.api.result import Result
+from gapbatch.core import clock
+from gapbatch.core.vocabulary import REPAIRS
 from gapbatch.store.saving import write_whole
 from gapbatch.views import listings, terminal
 from gapbatch.views.heat import SHADES, heat_map, is_series, ranked_series, worst_session

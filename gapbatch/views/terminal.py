@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gapbatch import clock
-from gapbatch.states import REPAIRS
+from gapbatch.core import clock
+from gapbatch.core.vocabulary import REPAIRS
 
 _SHOWN_INCIDENTS = 8
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from gapbatch import clock
-from gapbatch.answers.slots import slots
-from gapbatch.result import Result
-from gapbatch.states import CLASSES, UNKNOWN
+from gapbatch.api.result import Result
+from gapbatch.core import clock
+from gapbatch.core.vocabulary import CLASSES, UNKNOWN
+from gapbatch.queries.slots import slots
 from gapbatch.views.heat import is_series
 from gapbatch.views.lanes import LAYER_COLOURS, slot_lanes
 from gapbatch.views.palette import CLASS_COLOURS

@@ -7,9 +7,9 @@ import re
 import sys
 from importlib.resources import files
 
-from gapbatch.decision import FIXES
-from gapbatch.ladder import CLASSIFIER_VERSION, LADDER
-from gapbatch.states import REPAIRS, STATUS_FIELDS
+from gapbatch.core.vocabulary import REPAIRS, STATUS_FIELDS
+from gapbatch.ladder.decision import FIXES
+from gapbatch.ladder.rungs import CLASSIFIER_VERSION, LADDER
 from gapbatch.views.script import literal
 
 # The template brackets all that is TypeScript alone, so the lab needs no compiler.

@@ -1,0 +1,73 @@
+"""Looking at calendars: their names, their days, and where two differ."""
+
+import json
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gapbatch.calendars.hours import hours_text
+from gapbatch.calendars.library import calendar_names
+from gapbatch.calendars.model import Calendar
+from gapbatch.calendars.resolve import resolve_calendar
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
+from gapbatch.core.settings import Settings
+
+
+def list_calendars() -> pl.DataFrame:
+    """Every calendar name, and the calendar that it stands for."""
+    return pl.DataFrame(list(calendar_names().items()), ["name", "same_as"], orient="row")
+
+
+def load_calendar(name: str | Path, **settings: Any) -> Calendar:
+    """A calendar by name or file, with `session`, `hours` and `overrides` applied."""
+    parsed = Settings.parse({"calendar": name, **settings})
+    return resolve_calendar(parsed.calendar, parsed)
+
+
+def freeze_calendar(calendar: Calendar, out: str | Path) -> None:
+    """Write a calendar file that a later run can pin with `--calendar FILE`."""
+    if Path(out).suffix.lower() != ".json":
+        raise InputError(f"{out}: a frozen calendar is JSON.", "end the name with .json.")
+    Path(out).write_text(json.dumps(calendar.document(), indent=1) + "\n")
+
+
+def _days(first: int, last: int, start: Any, end: Any) -> range:
+    window = Settings.parse({"calendar": "", "start": start, "end": end})
+    ends = [
+        clock.day_number(clock.as_utc(given).date()) if isinstance(given, date) else default
+        for given, default in ((window.start, first), (window.end, last))
+    ]
+    return range(ends[0], ends[1] + 1)
+
+
+def _hours_on(calendar: Calendar, day: int) -> str:
+    return hours_text(calendar.hours(day)) if calendar.covers(day) else "unknown"
+
+
+def calendar_days(calendar: Calendar, start: Any = None, end: Any = None) -> pl.DataFrame:
+    """Each trading day and holiday, with its hours in venue time."""
+    rows = [
+        (day, _hours_on(calendar, day), day not in calendar.days, calendar.notes.get(day))
+        for day in _days(calendar.first, calendar.last, start, end)
+        if calendar.hours(day) or calendar.usual_hours(day)
+    ]
+    schema = {"date": pl.Date, "hours": pl.String, "usual": pl.Boolean, "note": pl.String}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def diff_calendars(
+    left: Calendar, right: Calendar, start: Any = None, end: Any = None
+) -> pl.DataFrame:
+    """The days on which two calendars give different hours, each in its own venue time."""
+    days = _days(max(left.first, right.first), min(left.last, right.last), start, end)
+    hours = ((day, _hours_on(left, day), _hours_on(right, day)) for day in days)
+    rows = [
+        (day, ours, theirs, right.notes.get(day) or left.notes.get(day))
+        for day, ours, theirs in hours
+        if ours != theirs or (left.timezone != right.timezone and ours != "closed")
+    ]
+    schema = {"date": pl.Date, "left": pl.String, "right": pl.String, "note": pl.String}
+    return pl.DataFrame(rows, schema, orient="row")

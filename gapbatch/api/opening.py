@@ -1,0 +1,47 @@
+"""`open`: read back what gapbatch wrote."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gapbatch.api.result import Result
+from gapbatch.core.config import read_config
+from gapbatch.core.errors import InputError
+from gapbatch.core.schemas import TABLES
+from gapbatch.sources.remote import is_remote
+from gapbatch.store import parts
+from gapbatch.store.folder import read_record
+from gapbatch.store.objects import open_objects
+
+if TYPE_CHECKING:
+    from gapbatch.api.store import Store
+
+
+def open(location: str | Path, job: str | None = None) -> Any:
+    """An --out folder as a `Result`; a store, or the gapbatch.toml that names one, as a `Store`."""
+    folder = Path(location).expanduser().resolve()
+    record = None if is_remote(location) else read_record(folder)
+    if record is None:
+        return open_store(location, job)
+    if record.get("export", "parquet") != "parquet":
+        raise InputError(
+            f"{location} is a {record['export']} export.", "open the store, or a Parquet export."
+        )
+    files = record["files"]
+    return Result(
+        record,
+        lambda table: parts.scan(
+            [folder / f for f in files if f.startswith(f"{table}/")], TABLES[table]
+        ),
+    )
+
+
+def open_store(location: str | Path, job: str | None = None) -> "Store":
+    from gapbatch.api.store import Store
+
+    if not is_remote(location) and read_record(Path(location)):
+        raise InputError(
+            f"{location} is a single result, which has no history.",
+            "name a store that `gapbatch run` wrote.",
+        )
+    config = read_config(location) if str(location).endswith(".toml") else None
+    return Store(open_objects(config.store if config else location), job, config)

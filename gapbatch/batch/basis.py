@@ -1,0 +1,144 @@
+"""What a run rests on: the defaults that it used, its evidence, and what looks amiss."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from gapbatch.batch.inputs import Survey
+from gapbatch.core import clock
+from gapbatch.core.json_rows import as_json_rows
+from gapbatch.pipeline.plan import Plan
+from gapbatch.pipeline.tally import Tally
+
+_SHOWN_SOURCES = 20
+
+
+def defaults_used(survey: Survey) -> Iterator[tuple[str, str]]:
+    """Each choice that the user left to gapbatch, and what it chose."""
+    settings, conventions = survey.settings, list(survey.bars.conventions)
+
+    def listed(values: Any) -> str:
+        return ", ".join(sorted(set(filter(None, values))))
+
+    layouts = listed(
+        c.layout for c in conventions if c.layout != "plain" and " or " not in c.layout
+    )
+    chosen = {
+        "bar_size": f"{clock.duration_text(survey.bars.size)}, inferred from the stamps",
+        "label": listed(c.label for c in conventions),
+        "timezone": (zones := listed(c.zone for c in conventions))
+        and f"{zones}, for stamps without one",
+        "anchor": "session" if survey.bars.size < clock.DAY else "",
+        "format": layouts,
+        "start": "the first session with a bar",
+        "end": "the last session with a bar",
+        "as_of": "now",
+        "instrument": ""
+        if survey.universe
+        else "named by each file's path: "
+        + ", ".join(key[2] for key in islice(survey.bars.series, 5))
+        if any(c.named_by_path for c in conventions)
+        else "those with bars",
+    }
+    logs = settings.halts or settings.heartbeats or settings.sequences
+    others = [c.zone for scan in survey.activity.values() for c in scan.conventions]
+    if zones := listed([*others, logs and survey.context.zone]):
+        chosen["reference_timezone"] = f"{zones}, for evidence without one"
+    if trades := survey.activity.get("trades"):
+        chosen["trade_rules"] = listed(c.trade_rules for c in trades.conventions)
+    if settings.heartbeats and "heartbeat_timeout" not in settings.model_fields_set:
+        yield "heartbeat_timeout", clock.duration_text(clock.micros(settings.heartbeat_timeout))
+    yield from (
+        (name, text) for name, text in chosen.items() if text and not getattr(settings, name)
+    )
+
+
+def evidence_coverage(evidence: pl.DataFrame, tally: Tally, survey: Survey) -> list[dict[str, Any]]:
+    rows = []
+    if evidence.height:
+        spans = evidence.group_by("source", "layer").agg(
+            pl.col("start").min(), end=pl.coalesce("end", "start").max(), rows=pl.len()
+        )
+        rows = as_json_rows(spans.sort("source", "layer").head(_SHOWN_SOURCES))
+    for source in survey.activity:
+        known = [
+            span
+            for span in (tally.covered.get(source), survey.context.declared.get(source))
+            if span
+        ]
+        ends = [
+            clock.iso(pick(times))
+            for pick, times in zip((min, max), zip(*known, strict=True), strict=False)
+        ]
+        start, end = ends or (None, None)
+        rows.append(
+            {"source": source, "layer": "activity", "start": start, "end": end, "rows": None}
+        )
+    return rows
+
+
+def notes(
+    survey: Survey,
+    plans: Sequence[Plan],
+    evidence: pl.DataFrame,
+    incidents: pl.DataFrame,
+    unmatched: set[str],
+) -> Iterator[str]:
+    bars = survey.bars
+    if survey.skipped:
+        yield (
+            f"{len(survey.skipped):,} file(s) of no known type were skipped, "
+            f"such as {survey.skipped[0]}."
+        )
+    if empty := [
+        name
+        for name, extent in bars.extents.items()
+        if extent.first > extent.last and not extent.withheld and not survey.universe
+    ]:
+        yield f"{len(empty):,} file(s) hold no bars, such as {empty[0]}."
+    if left_out := survey.universe and sorted(
+        {key[2] for key in bars.series if not bars.reading.calendar_of(key[2])}
+    ):
+        yield (
+            f"{len(left_out):,} instrument(s) in the bars are not selected, such as {left_out[0]}."
+        )
+    for source in sorted(unmatched):
+        example = next(iter(survey.activity[source].series))[2]
+        yield (
+            f"--{source.replace('_', '-')} holds no instrument under diagnosis; "
+            f"it has {example}. One --instrument names files without symbols."
+        )
+    for name in ("venue", "feed") if evidence.height else ():
+        ours = {value.upper() for plan in plans for value in plan.series[name].unique()}
+        if foreign := sorted(
+            value for value in evidence[name].drop_nulls().unique() if value.upper() not in ours
+        ):
+            yield (
+                f"Evidence for the {name} {foreign[0]!r} applies to no bars; "
+                f"theirs is {min(ours)!r}."
+            )
+    for plan in plans:
+        calendar, window = plan.layout.calendar, plan.window
+        if window.first_day > window.last_day:
+            yield f"No {calendar.name} session in the window had ended by {clock.iso(plan.as_of)}."
+        elif window.first_day < calendar.first or window.last_day > calendar.last:
+            covered = f"{clock.day_date(calendar.first)} to {clock.day_date(calendar.last)}"
+            yield f"{calendar.name} covers only {covered}; other dates are unknown."
+    for start, end in (
+        incidents.filter(pl.col("hint") == "daily_pattern")
+        .select("start", "end")
+        .head(1)
+        .iter_rows()
+    ):
+        length = clock.micros(end - start)
+        cause = (
+            ", which matches a UTC offset: check the time zone of the requests"
+            if length % (30 * clock.MINUTE) == 0
+            else ""
+        )
+        yield (
+            f"The same {clock.duration_text(length)} are missing day after day{cause}. "
+            "For a daily pause, give --hours."
+        )

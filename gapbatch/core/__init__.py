@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, vocabulary, schemas, settings, time, intervals."""

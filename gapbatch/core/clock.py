@@ -1,0 +1,191 @@
+"""Time as integers: microseconds since the epoch for instants, days since it for dates."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+
+from gapbatch.core.errors import InputError, did_you_mean
+from gapbatch.core.spans import Array
+
+MILLISECOND = 1_000
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+ALWAYS = -(2**62)
+NEVER = 2**62
+# How polars spells an instant in UTC.
+ISO_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = {
+    **dict.fromkeys(("ms",), MILLISECOND),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), SECOND),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), HOUR),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+}
+
+
+def micros(when: datetime | timedelta) -> int:
+    return (when - _EPOCH if isinstance(when, datetime) else when) // timedelta(microseconds=1)
+
+
+def instant(value: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(value))
+
+
+def iso(value: int) -> str:
+    return instant(value).isoformat().replace("+00:00", "Z")
+
+
+def day_number(when: date) -> int:
+    return (when - _EPOCH.date()).days
+
+
+def day_date(number: int) -> date:
+    return _EPOCH.date() + timedelta(days=int(number))
+
+
+def weekday(day: int) -> int:
+    """Monday is 0."""
+    return (day + 3) % 7
+
+
+def parse_duration(text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)", text.strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise ValueError("write a number and a unit, such as 30s, 5m, 1h or 1d")
+    return timedelta(microseconds=min(float(match[1]) * _UNITS[match[2]], 36_500 * DAY))
+
+
+def duration_text(length: int) -> str:
+    units = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", SECOND), ("ms", MILLISECOND), ("us", 1))
+    return next(f"{length // size}{unit}" for unit, size in units if length % size == 0)
+
+
+def parse_moment(text: str) -> date | datetime:
+    """An ISO date, or an ISO instant with or without an offset."""
+    text = text.strip()
+    try:
+        if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
+            return date.fromisoformat(text)
+        return datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise ValueError("write a date (2024-03-05) or an instant (2024-03-05T14:30:00Z)") from None
+
+
+def as_utc(when: date | datetime) -> datetime:
+    """A date means its first instant in UTC, and a naive time is in UTC."""
+    if not isinstance(when, datetime):
+        return datetime(when.year, when.month, when.day, tzinfo=UTC)
+    return when.replace(tzinfo=UTC) if when.tzinfo is None else when.astimezone(UTC)
+
+
+def in_zone(when: datetime, zone: str) -> int:
+    """An instant. One without an offset is read in the zone."""
+    value = micros(as_utc(when))
+    return value if when.tzinfo else int(from_wall(np.array([value]), zone)[0])
+
+
+def _shifted(zone: str) -> tuple[str, int]:
+    """`America/New_York+7`, the clock of many FX brokers, is New York's with seven hours added."""
+    match = re.fullmatch(r"((?!Etc/)\w+/\w+)([+-]\d\d?)", zone)
+    return (match[1], int(match[2]) * HOUR) if match else (zone, 0)
+
+
+def known_zone(name: str) -> str:
+    """The proper spelling of an IANA zone or of a fixed offset such as +02:00."""
+    if _fixed_offset(name) is not None:
+        return "UTC" if name.upper() in ("UTC", "GMT", "Z") else name
+    try:
+        ZoneInfo(_shifted(name)[0])
+    except (KeyError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        if name.lower() not in zones:
+            raise InputError(
+                f"{name!r} is not a time zone.{did_you_mean(name, zones.values())}",
+                "write an IANA name such as America/New_York, or UTC, or an offset such as +02:00.",
+            ) from None
+        return zones[name.lower()]
+    return name
+
+
+def _fixed_offset(zone: str) -> int | None:
+    if zone.upper() in ("UTC", "GMT", "Z"):
+        return 0
+    match = re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?", zone.upper())
+    if not match:
+        return None
+    return int(f"{match[1]}1") * (int(match[2]) * HOUR + int(match[3] or 0) * MINUTE)
+
+
+@cache
+def _year_offsets(zone: str, year: int) -> list[tuple[int, int]]:
+    """The offset at the start of a year and after each change in it, as (instant, offset)."""
+    info = ZoneInfo(zone)
+
+    def offset(at: int) -> int:
+        return micros(instant(at).astimezone(info).utcoffset() or timedelta())
+
+    start, end = (micros(datetime(y, 1, 1, tzinfo=UTC)) for y in (year, year + 1))
+    changes = [(start, offset(start))]
+    for before in range(start, end, 14 * DAY):
+        after = min(before + 14 * DAY, end)
+        if offset(after) != changes[-1][1]:
+            while after - before > SECOND:
+                middle = (before + after) // (2 * SECOND) * SECOND
+                same = offset(middle) == changes[-1][1]
+                before, after = (middle, after) if same else (before, middle)
+            changes.append((after, offset(after)))
+    return changes
+
+
+def _offsets(zone: str, values: Array) -> tuple[Array, Array]:
+    """The instants at which offsets take effect around these values, and the offsets."""
+    fixed = _fixed_offset(zone)
+    if fixed is not None or not values.size:
+        return np.array([ALWAYS]), np.array([fixed or 0])
+    ends = np.array([values.min() - 2 * DAY, values.max() + 2 * DAY]).astype("datetime64[us]")
+    first, last = np.clip(ends.astype("datetime64[Y]").astype(int) + 1970, 1900, 2100)
+    name, shift = _shifted(zone)
+    changes = [one for year in range(first, last + 1) for one in _year_offsets(name, year)]
+    starts, offsets = np.array(changes).T
+    starts[0] = ALWAYS
+    return starts, offsets + shift
+
+
+def _lookup(starts: Array, offsets: Array, values: Array) -> Array:
+    if values.size:
+        first, last = np.searchsorted(starts, [values.min(), values.max()], "right")
+        if first == last:
+            return offsets[first - 1 : first]
+    return offsets[np.searchsorted(starts, values, "right") - 1]
+
+
+def to_wall(instants: Array, zone: str) -> Array:
+    """What the zone's clock shows at these instants."""
+    wall: Array = instants + _lookup(*_offsets(zone, instants), instants)
+    return wall
+
+
+def from_wall(wall: Array, zone: str, fold: int = 0) -> Array:
+    """The instants at which the zone's clock shows these times.
+
+    `fold` picks the offset before (0) or after (1) a change, as in the standard library. The
+    two answers differ only for times that a change repeats or skips.
+    """
+    starts, offsets = _offsets(zone, wall)
+    before = np.concatenate([offsets[:1], offsets[:-1]])
+    switches = starts + (np.minimum if fold else np.maximum)(before, offsets)
+    instants: Array = wall - _lookup(switches, offsets, wall)
+    return instants
+
+
+def wall_text(value: int, zone: str) -> str:
+    """An instant as people at the venue would write it."""
+    shown = instant(to_wall(np.array([value]), zone)[0])
+    return shown.strftime("%Y-%m-%d %H:%M:%S" if shown.second else "%Y-%m-%d %H:%M")

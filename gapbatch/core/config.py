@@ -1,0 +1,163 @@
+"""gapbatch.toml: a store, and named jobs with their settings and provider policy."""
+
+import glob
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError, did_you_mean, first_line
+from gapbatch.core.settings import FILE_SETTINGS, Duration, Model, Settings, is_calendar_file
+
+DEFAULT_FILE = "gapbatch.toml"
+_Positive = Annotated[int, Field(ge=1, strict=True)]
+_Reason = Literal["pending_finalization", "provider_omitted", "provider_error"]
+_Class = Literal["feed_outage", "bar_builder_error", "unknown"]
+_HeldHint = Literal[
+    "thinly_traded",
+    "input_edge",
+    "whole_session",
+    "session_start",
+    "session_end",
+    "market_wide",
+    "calendar_suspect",
+]
+
+
+def _date_or_age(value: Any) -> date | timedelta:
+    try:
+        return value if isinstance(value, timedelta) else date.fromisoformat(str(value))
+    except ValueError:
+        with suppress(ValueError):
+            return clock.parse_duration(str(value))
+    raise ValueError("write a date, or an age such as 30d")
+
+
+class Job(Settings):
+    """The settings of `diagnose`, and the provider's policy."""
+
+    active: bool = True
+    max_attempts: _Positive = 3
+    lease: Duration = timedelta(hours=1)
+    eligible_reasons: tuple[_Reason, ...] = (
+        "pending_finalization",
+        "provider_omitted",
+        "provider_error",
+    )
+    eligible_classes: tuple[_Class, ...] = ("feed_outage", "bar_builder_error", "unknown")
+    hold_hints: tuple[_HeldHint, ...] = ("thinly_traded", "input_edge")
+    oldest_date: (
+        Annotated[
+            date | timedelta,
+            PlainValidator(_date_or_age),
+            PlainSerializer(
+                lambda v: str(v) if isinstance(v, date) else clock.duration_text(clock.micros(v))
+            ),
+        ]
+        | None
+    ) = None
+    bars_per_request: _Positive = 1000
+    requests_per_run: _Positive = 100
+    # A command as a list of arguments, or "module:function".
+    fetch: tuple[str, ...] | str | None = None
+
+    @model_validator(mode="after")
+    def _is_nightly(self) -> Self:
+        if self.start is None:
+            raise InputError(
+                "start is missing.", "give the first session to check: start = 2024-03-05."
+            )
+        if not self.lease:
+            raise InputError("lease is zero, so every attempt would fail.", 'write lease = "1h".')
+        if self.as_of or self.end not in (None, "latest"):
+            raise InputError(
+                "a job always ends at the latest finished session.",
+                "remove end and as_of; `gapbatch run --as-of` sets the clock.",
+            )
+        return self
+
+
+class _File(Model):
+    store: str = Field(description='Write store = "store" above the first job.')
+    jobs: dict[str, dict[str, Any]] = Field(description="Add a [jobs.NAME] table.", min_length=1)
+
+
+@dataclass(frozen=True)
+class Config:
+    store: str
+    jobs: Mapping[str, Job]
+    # The file itself. A store whose file has gone still knows its jobs.
+    path: Path
+
+    def chosen(self, name: str | None) -> dict[str, Job]:
+        if name is not None and name not in self.jobs:
+            raise InputError(
+                f"{self.path.name} has no job {name!r}.{did_you_mean(name, self.jobs)}",
+                f"name one of {', '.join(self.jobs)}.",
+            )
+        return {key: job for key, job in self.jobs.items() if name in (None, key)}
+
+
+def read_config(path: str | Path = DEFAULT_FILE) -> Config:
+    file = Path(path).expanduser().resolve()
+    try:
+        document = tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}.",
+            "write one with `gapbatch init`, or name it with --config.",
+        ) from None
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML: {first_line(error)}.", "mend that line.") from None
+    parsed = _File.parse(document, str(path))
+    jobs = {
+        name: Job.parse(_anchored(values, file.parent), f"{path}: [jobs.{name}]")
+        for name, values in parsed.jobs.items()
+    }
+    return Config(_beside(parsed.store, file.parent), jobs, file)
+
+
+def _beside(name: Any, folder: Path) -> Any:
+    if not isinstance(name, str) or "://" in name:
+        return name
+    is_pattern = glob.has_magic(name) and not (folder / name).exists()
+    return str(Path(glob.escape(str(folder)) if is_pattern else folder) / Path(name).expanduser())
+
+
+def _anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths are relative to the file."""
+
+    def anchored(key: str, value: Any) -> Any:
+        if key in FILE_SETTINGS:
+            return (
+                [_beside(one, folder) for one in value]
+                if isinstance(value, list)
+                else _beside(value, folder)
+            )
+        return (
+            _beside(value, folder)
+            if key.endswith("calendar") and is_calendar_file(str(value))
+            else value
+        )
+
+    return {key: anchored(key, value) for key, value in values.items()}
+
+
+def write_config(path: str | Path = DEFAULT_FILE, start: date | None = None) -> Path:
+    """Write a commented starting point. An existing file is never replaced."""
+    first = start or date.today() - timedelta(days=7)
+    template = Path(__file__).with_name("gapbatch.toml").read_text()
+    try:
+        with Path(path).open("x") as file:
+            file.write(template.replace("2024-03-05", first.isoformat()))
+    except FileExistsError:
+        raise InputError(
+            f"{path} exists, and is left as it is.", "edit it, or name another with --config."
+        ) from None
+    return Path(path)

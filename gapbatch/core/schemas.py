@@ -1,0 +1,129 @@
+"""The columns of every table that gapbatch writes."""
+
+from typing import Any
+
+import polars as pl
+
+from gapbatch.core.vocabulary import CLASSES, STATUS_FIELDS
+
+Columns = dict[str, Any]
+
+INSTANT = pl.Datetime("us", "UTC")
+SERIES = ("venue", "feed", "instrument", "bar_size", "session_scope")
+_SERIES_DAY: Columns = {**dict.fromkeys(SERIES, pl.String), "session_date": pl.Date}
+_TEXTS = pl.List(pl.String)
+
+DIAGNOSES: Columns = {
+    **_SERIES_DAY,
+    "start": INSTANT,
+    "end": INSTANT,
+    "slot_count": pl.Int64,
+    "classification": pl.String,
+    "decisive_layer": pl.String,
+    "reason": pl.String,
+    "evidence_ids": _TEXTS,
+    "warnings": _TEXTS,
+    "hint": pl.String,
+    **dict.fromkeys(STATUS_FIELDS, pl.String),
+    "activity_independent": pl.Boolean,
+    "expected": pl.Boolean,
+    "feed_session": pl.String,
+    "calendar_version": pl.String,
+    "classifier_version": pl.String,
+    "knowledge_time": INSTANT,
+}
+COVERAGE: Columns = {
+    **_SERIES_DAY,
+    "expected": pl.Int64,
+    "missing": pl.Int64,
+    **dict.fromkeys(CLASSES, pl.Int64),
+    "listed": pl.Boolean,
+    "calendar_version": pl.String,
+}
+ANOMALIES: Columns = {
+    **_SERIES_DAY,
+    "start": INSTANT,
+    "end": INSTANT,
+    "bar_count": pl.Int64,
+    "file": pl.String,
+    "kind": pl.String,
+}
+GAPS: Columns = {
+    **_SERIES_DAY,
+    "classification": pl.String,
+    "hold": pl.String,
+    "parent_gap_id": pl.String,
+    "gap_start_open_time_ms": pl.Int64,
+    "gap_start_open_time_utc": pl.String,
+    "gap_id": pl.String,
+    "gap_end_close_time_ms": pl.Int64,
+    "gap_end_close_time_utc": pl.String,
+    "missing_bars_count": pl.Int64,
+    "reason": pl.String,
+    "status": pl.String,
+    "next_retry_at_ms": pl.Int64,
+    "next_retry_at_utc": pl.String,
+    "attempts": pl.Int64,
+}
+# What a store keeps beside the ledger's own columns. `ancestors` lists the ids that a row replaced.
+LEDGER: Columns = GAPS | {
+    "hint": pl.String,
+    "generation": pl.Int64,
+    "ancestors": _TEXTS,
+    "resolved": pl.Boolean,
+    "extra_attempts": pl.Int64,
+    "outcome": pl.String,
+    "last_attempt_ms": pl.Int64,
+    "lease_until_ms": pl.Int64,
+    "retry_at_ms": pl.Int64,
+    "accepted": pl.Boolean,
+    "note": pl.String,
+    "calendar": pl.String,
+}
+# Stretches of candidate slots that are one bar size apart; the last of each may be clipped.
+GRID: Columns = {
+    "calendar_version": pl.String,
+    "session_date": pl.Date,
+    "start": INSTANT,
+    "end": INSTANT,
+    "slot_count": pl.Int64,
+    "expected": pl.Boolean,
+}
+EVIDENCE: Columns = {
+    **dict.fromkeys(("evidence_id", "source", "layer", "status"), pl.String),
+    "start": INSTANT,
+    "end": INSTANT,
+    **dict.fromkeys(("instrument", "venue", "feed", "feed_session"), pl.String),
+    "independent": pl.Boolean,
+    "available_at": INSTANT,
+    "received_at": INSTANT,
+    "supersedes": pl.String,
+    "correction_version": pl.String,
+    "file": pl.String,
+}
+INCIDENTS: Columns = {
+    "rank": pl.Int64,
+    "scope": pl.String,
+    "feed": pl.String,
+    "instruments": _TEXTS,
+    "instrument_count": pl.Int64,
+    "start": INSTANT,
+    "end": INSTANT,
+    "first_session": pl.Date,
+    "last_session": pl.Date,
+    "slot_count": pl.Int64,
+    "classification": pl.String,
+    "hint": pl.String,
+    "log10_chance": pl.Float64,
+    "timezone": pl.String,
+}
+
+# Written for each partition of sessions; the others once for a run.
+SESSION_TABLES = {
+    "diagnoses": DIAGNOSES,
+    "coverage": COVERAGE,
+    "anomalies": ANOMALIES,
+    "gaps": GAPS,
+    "grid": GRID,
+}
+TABLES = SESSION_TABLES | {"evidence": EVIDENCE, "incidents": INCIDENTS}

@@ -1,0 +1,89 @@
+"""Mapping work over any `concurrent.futures` executor, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from gapbatch.core.errors import InputError, first_line
+
+Key = TypeVar("Key")
+Outcome = TypeVar("Outcome")
+# Each thread holds a piece or a partition, so more of them would pass the memory goal.
+_MOST_THREADS = 4
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """Progress is reported as a stage's name, and how many of its steps are done."""
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    in_flight: int
+    progress: Progress = no_progress
+
+    def map(
+        self,
+        work: Callable[..., Outcome],
+        tasks: Iterable[tuple[Key, tuple[Any, ...]]],
+        light: bool = False,
+    ) -> Iterator[tuple[Key, Outcome]]:
+        """Call `work` on each task's arguments, and yield the outcomes with the tasks' keys.
+
+        More tasks may wait at once if they are `light` on memory.
+        """
+        most = self.in_flight * (3 if light else 1)
+        waiting: deque[tuple[Key, Future[Outcome]]] = deque()
+        try:
+            for key, arguments in tasks:
+                waiting.append((key, self.executor.submit(work, *arguments)))
+                del arguments
+                while waiting and (len(waiting) >= most or waiting[0][1].done()):
+                    key, future = waiting.popleft()
+                    yield key, future.result()
+            while waiting:
+                key, future = waiting.popleft()
+                yield key, future.result()
+        finally:
+            for _, future in waiting:
+                future.cancel()
+
+
+@contextmanager
+def open_workers(
+    executor: Any = None, scheduler: str | None = None, progress: Progress | None = None
+) -> Iterator[Workers]:
+    """Local threads, unless given an executor, a Dask client or a Dask scheduler's address."""
+    report = progress or no_progress
+    if scheduler:
+        with _dask_client(scheduler) as client, open_workers(client, None, progress) as workers:
+            yield workers
+    elif hasattr(executor, "get_executor"):
+        threads = sum(executor.nthreads().values())
+        yield Workers(executor.get_executor(pure=False), 2 * threads + 1, report)
+    elif executor is not None:
+        yield Workers(executor, 2 * (os.cpu_count() or 1), report)
+    else:
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        with ThreadPoolExecutor(threads, "gapbatch") as pool:
+            yield Workers(pool, threads + 1, report)
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--scheduler needs Dask.", "install gapbatch with its 'dask' extra."
+        ) from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler: {first_line(error)}.", "give a running scheduler's tcp://HOST:PORT."
+        ) from None

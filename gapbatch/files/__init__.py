@@ -1,1 +1,0 @@
-"""Finding users' files and reading them as tables, whatever the table is about."""

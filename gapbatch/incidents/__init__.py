@@ -1,0 +1,1 @@
+"""Incidents: which gaps stand out from ordinary trading."""

@@ -1,0 +1,1 @@
+"""The ladder: its rungs, and one decision state walked down them."""

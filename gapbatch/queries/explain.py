@@ -1,0 +1,256 @@
+"""The ladder for one slot, rung by rung, with its evidence."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gapbatch.bars.universe import fold, folded
+from gapbatch.batch.summary import SUPPLIED_BY
+from gapbatch.calendars.hours import hours_text
+from gapbatch.calendars.model import Calendar
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
+from gapbatch.core.json_rows import as_json_rows
+from gapbatch.core.schemas import SERIES
+from gapbatch.core.vocabulary import LAYERS, OPEN_ENDED_STATUSES, REPAIRS, UNKNOWN
+from gapbatch.ladder.rungs import LADDER
+from gapbatch.queries import Tables, spelling_of
+from gapbatch.queries.row_times import sessions_of
+from gapbatch.queries.slots import slots
+from gapbatch.sources import stamps
+from gapbatch.sources.cells import Place
+
+_SHOWN_FILES = 3
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Print it for the story, or read its fields."""
+
+    instrument: str
+    start: str
+    end: str
+    timezone: str
+    classification: str
+    decisive_layer: str
+    reason: str
+    repair: str
+    hint: str | None
+    warnings: list[str]
+    # Each step of the ladder: its layer, the states it looks at, and passed, decides or not
+    # reached.
+    rungs: list[dict[str, Any]]
+    evidence: list[dict[str, Any]]
+    would_settle: list[str]
+    anomalies: list[dict[str, Any]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __repr__(self) -> str:
+        from gapbatch.views.terminal import explanation_text
+
+        return explanation_text(self.to_dict())
+
+
+def explain(
+    record: Mapping[str, Any],
+    tables: Tables,
+    calendars: Mapping[str, Calendar],
+    instrument: str,
+    when: str | date,
+    narrowed: Mapping[str, str | None],
+) -> Explanation:
+    name = spelling_of(tables, instrument)
+    chosen = [
+        pl.col(column) == value
+        for column, value in {"instrument": name, **narrowed}.items()
+        if value
+    ]
+    days = tables("coverage").filter(chosen).collect()
+    if days.select(SERIES).n_unique() != 1:
+        options = ", ".join(
+            sorted(
+                {
+                    f"--feed {feed} --venue {venue}"
+                    for venue, feed in tables("coverage")
+                    .filter(chosen[0])
+                    .select("venue", "feed")
+                    .unique()
+                    .collect()
+                    .iter_rows()
+                }
+            )
+        )
+        raise InputError(
+            f"{name} is not one series here.", f"choose with {options}, or with --job."
+        )
+    calendar = calendars[days[-1, "calendar_version"]]
+    moment, is_date = _moment(when, calendar)
+    if days[-1, "bar_size"] == "1d" and not is_date:
+        moment = int(sessions_of(np.array([moment]), False, calendar)[0])
+    around = pl.col("session_date").is_between(
+        clock.day_date(moment // clock.DAY - 1), clock.day_date(moment // clock.DAY + 1)
+    )
+
+    def nearby(table: str) -> pl.LazyFrame:
+        return tables(table).filter(around, *(chosen if table != "grid" else ()))
+
+    at = clock.instant(moment)
+    holds = (pl.col("start") <= at) & (pl.col("end") > at)
+    if is_date:
+        holds = pl.col("session_date") == clock.day_date(moment // clock.DAY)
+    found = slots(nearby, None).filter(holds).collect()
+    if found.height != 1:
+        raise _no_slot(name, moment, found.height, calendar, days)
+    slot = found.row(0, named=True)
+    suspect = nearby("anomalies").filter(
+        pl.col("start") < slot["end"], pl.col("end") > slot["start"]
+    )
+    return Explanation(
+        instrument=name,
+        start=clock.iso(clock.micros(slot["start"])),
+        end=clock.iso(clock.micros(slot["end"])),
+        timezone=calendar.timezone,
+        **{
+            key: slot[key]
+            for key in ("classification", "decisive_layer", "reason", "hint", "warnings")
+        },
+        repair=REPAIRS[slot["classification"]],
+        rungs=_rungs(slot),
+        evidence=_evidence(slot, record, tables, calendars),
+        would_settle=_would_settle(slot),
+        anomalies=suspect.select("kind", "file").collect().to_dicts(),
+    )
+
+
+def _moment(when: str | date, calendar: Calendar) -> tuple[int, bool]:
+    """The instant, and whether only a date was given."""
+    text = when.isoformat() if isinstance(when, date | datetime) else str(when)
+    try:
+        parsed = stamps.parse(pl.Series([text]), "time", Place("TIME"))
+        instants = (
+            parsed.values
+            if parsed.dates_only
+            else stamps.to_utc(parsed, calendar.timezone, "time", Place("TIME"))
+        )
+        clock.instant(instants[0])
+    except (InputError, OverflowError):
+        raise InputError(
+            f"{text!r} is not a time, or not a single one in {calendar.timezone}.",
+            "write '2024-03-05 09:30' in venue time, or 2024-03-05T14:30:00Z.",
+        ) from None
+    return int(instants[0]), parsed.dates_only
+
+
+def _no_slot(
+    name: str, moment: int, count: int, calendar: Calendar, days: pl.DataFrame
+) -> InputError:
+    if count:
+        return InputError(f"{name} has {count:,} slots on that date.", "add a time of day.")
+    return InputError(
+        f"{name} has no slot at {clock.wall_text(moment, calendar.timezone)} {calendar.timezone}: "
+        "nights, weekends, breaks and times outside the window have none.",
+        f"give a time within a session from {days['session_date'].min()!s} to "
+        f"{days['session_date'].max()!s}.",
+    )
+
+
+def _rungs(slot: Mapping[str, Any]) -> list[dict[str, Any]]:
+    steps: dict[str, dict[str, Any]] = {}
+    for rung in LADDER:
+        steps.setdefault(rung.layer, {}).update({field: slot[field] for field in rung.fields})
+    deciding = list(steps).index(slot["decisive_layer"])
+    outcomes = ["passed"] * deciding + ["decides"] + ["not reached"] * len(steps)
+    return [
+        {"layer": layer, "state": state, "outcome": outcome}
+        for (layer, state), outcome in zip(steps.items(), outcomes, strict=False)
+    ]
+
+
+def _evidence(
+    slot: Mapping[str, Any],
+    record: Mapping[str, Any],
+    tables: Tables,
+    calendars: Mapping[str, Calendar],
+) -> list[dict[str, Any]]:
+    cited = []
+    day = clock.day_number(slot["session_date"])
+    for name in slot["evidence_ids"]:
+        source = record["sources"].get(name, {})
+        if "calendar" in source:
+            calendar = calendars[name.removeprefix("calendar:")]
+            hours = hours_text(calendar.hours(day)) if calendar.covers(day) else "not covered"
+            note = f" ({calendar.notes[day]})" if day in calendar.notes else ""
+            cited.append(
+                {
+                    "evidence_id": name,
+                    "layer": "session",
+                    "status": hours + note,
+                    "file": calendar.source,
+                }
+            )
+        elif "inputs" in source:
+            files = [one["file"] for one in record["inputs"].get(source["inputs"], [])]
+            more = f" and {len(files) - _SHOWN_FILES:,} more" if len(files) > _SHOWN_FILES else ""
+            layer, field = (
+                ("bar", "bar_state")
+                if source["inputs"] == "bars"
+                else ("activity", "activity_status")
+            )
+            cited.append(
+                {
+                    "evidence_id": name,
+                    "layer": layer,
+                    "status": slot[field],
+                    "file": ", ".join(files[:_SHOWN_FILES]) + more,
+                }
+            )
+        elif "assumption" in source:
+            cited.append(
+                {"evidence_id": name, "layer": "", "status": "assumed", "file": "--assume"}
+            )
+    # A present bar cites no row, but a halt or an outage that touches it is worth seeing.
+    touches = (
+        (pl.col("start") < slot["end"])
+        & (pl.col("end") > slot["start"])
+        & pl.col("status").is_in(OPEN_ENDED_STATUSES)
+    )
+    ours = (folded(pl.col("instrument")) == fold(slot["instrument"])).fill_null(True)
+    wanted = (
+        touches & ours
+        if slot["classification"] == "present"
+        else pl.col("evidence_id").is_in(slot["evidence_ids"])
+    )
+    rows = tables("evidence").filter(wanted).collect()
+    return cited + as_json_rows(rows)
+
+
+def _would_settle(slot: Mapping[str, Any]) -> list[str]:
+    """What an `unknown` waits for: each silent layer, down to the first that would decide."""
+    if slot["classification"] != UNKNOWN:
+        return []
+    if slot["bar_state"] == UNKNOWN:
+        return [f"bar: {SUPPLIED_BY['bar']}"]
+    if slot["hint"] == "before_first_bar":
+        return ["session: --universe or --instrument, to say when the instrument was listed"]
+    needed: list[str] = []
+    for layer in LAYERS:
+        outage = layer.name in ("heartbeat", "sequence", "activity") and (
+            slot["heartbeat_status"] == "lost" or slot["sequence_status"] == "gap"
+        )
+        if (
+            outage
+            or slot[layer.field] == "conflicting"
+            or (layer.exception_needs_whole_slot and slot[layer.field] == layer.exception)
+        ):
+            return needed
+        if slot[layer.field] == UNKNOWN:
+            needed.append(f"{layer.name}: {layer.supplied_by}")
+    if slot["activity_status"] != UNKNOWN and not slot["activity_independent"]:
+        needed.append(f"activity: {SUPPLIED_BY['independence']}")
+    return needed

@@ -1,0 +1,1 @@
+"""Recovery: claiming gaps, calling a fetcher, and recording each attempt."""

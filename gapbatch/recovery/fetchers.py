@@ -1,0 +1,157 @@
+"""Calling the user's fetcher. It writes the bars; gapbatch only learns how the call went."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence, Sized
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError, first_line
+from gapbatch.ledger.actions import OUTCOMES
+
+# The exit status by which a command says that the provider had nothing.
+EMPTY_STATUS = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """The bars of one series from `start` up to `end`, both in UTC."""
+
+    job: str
+    venue: str
+    feed: str
+    instrument: str
+    bar_size: str
+    session_scope: str
+    start: datetime
+    end: datetime
+    missing_bars: int
+    proven: bool
+    attempt: int
+    gap_ids: list[str]
+
+    @property
+    def file_stem(self) -> str:
+        """A name for the reply that is safe as a file's, whatever the instrument is called."""
+        series = self.instrument if self.feed == "default" else f"{self.instrument}-{self.feed}"
+        name = re.sub(r"^-|\.", lambda found: f"%{ord(found[0]):02X}", quote(series, safe=""))
+        return f"{name}-{self.start:%Y%m%dT%H%M%S}-{self.attempt}"
+
+    def as_text(self) -> dict[str, Any]:
+        times = {name: clock.micros(getattr(self, name)) for name in ("start", "end")}
+        spelt = {name: clock.iso(value) for name, value in times.items()}
+        millis = {f"{name}_ms": value // clock.MILLISECOND for name, value in times.items()}
+        return asdict(self) | spelt | millis | {"file_stem": self.file_stem}
+
+
+_PLACEHOLDERS = (*Request.__annotations__, "start_ms", "end_ms", "file_stem")
+Fetch = Callable[[Request], Any] | Sequence[str] | str
+# From a request to its outcome and a note.
+Fetcher = Callable[[Request], tuple[str, str | None]]
+
+
+def make_fetcher(fetch: Fetch | None, folder: Path, timeout: timedelta) -> Fetcher:
+    """Check the fetcher before any attempt is spent on it."""
+    if callable(fetch):
+        return partial(_call, fetch)
+    if isinstance(fetch, str) and re.fullmatch(r"[\w.]+:\w+", fetch):
+        return make_fetcher(_imported(fetch, folder), folder, timeout)
+    if not fetch or isinstance(fetch, str):
+        raise InputError(
+            "No fetcher is set."
+            if not fetch
+            else f"fetch: found {fetch!r}; a command never goes through a shell.",
+            'write fetch = ["python", "fetch.py", "{instrument}", "{start}", "{end}"], '
+            'or "module:function".',
+        )
+    if not shutil.which(fetch[0] if Path(fetch[0]).name == fetch[0] else folder / fetch[0]):
+        raise InputError(
+            f"fetch: there is no program {fetch[0]!r}.", "name one on the PATH, or give its path."
+        )
+    for name in (
+        name for part in fetch if " " not in part for name in re.findall(r"\{(\w+)\}", part)
+    ):
+        if name not in _PLACEHOLDERS:
+            raise InputError(
+                f"fetch: a request has no {{{name}}}.", f"use {', '.join(_PLACEHOLDERS)}."
+            )
+    return partial(_spawn, list(fetch), folder, timeout)
+
+
+def _imported(name: str, folder: Path) -> Any:
+    module, function = name.split(":")
+    sys.path.insert(0, str(folder))
+    try:
+        return getattr(import_module(module), function).__call__
+    except Exception as error:
+        raise InputError(
+            f"fetch: cannot load {name}: {first_line(error)}.", f"put {module}.py in {folder}."
+        ) from None
+    finally:
+        sys.path.remove(str(folder))
+
+
+def _call(fetch: Callable[[Request], Any], request: Request) -> tuple[str, str | None]:
+    try:
+        with redirect_stdout(sys.stderr):
+            reply = fetch(request)
+            reply = asyncio.run(reply) if asyncio.iscoroutine(reply) else reply
+    except SystemExit as stop:
+        return _by_status(stop.code or 0)
+    except Exception as error:
+        # The message may quote an address with a key in it, so only the type is stored.
+        print(f"The fetcher failed: {first_line(error)!r}", file=sys.stderr)
+        return "failed", type(error).__name__
+    if isinstance(reply, str) and reply in OUTCOMES:
+        return reply, None
+    nothing = not len(reply) if isinstance(reply, Sized) else reply is not None and not reply
+    return "empty" if nothing else "delivered", None
+
+
+def _spawn(
+    command: list[str], folder: Path, timeout: timedelta, request: Request
+) -> tuple[str, str | None]:
+    values = request.as_text()
+    arguments = [
+        re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), part)
+        for part in command
+    ]
+    if any(
+        filled.startswith("-") and not part.startswith("-")
+        for part, filled in zip(command, arguments, strict=True)
+    ):
+        return "failed", "a name would be read as an option; pass it as --name={instrument}"
+    try:
+        # The command's output goes to stderr, so that --json stays one object.
+        with subprocess.Popen(
+            arguments, stdin=subprocess.PIPE, stdout=2, cwd=folder, process_group=0
+        ) as process:
+            try:
+                process.communicate(json.dumps(values).encode(), timeout.total_seconds())
+            except BaseException:
+                # Its children must not write bars after the lease has passed to another writer.
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+    except (subprocess.TimeoutExpired, OSError, ValueError) as error:
+        return "failed", type(error).__name__
+    return _by_status(process.returncode)
+
+
+def _by_status(status: object) -> tuple[str, str | None]:
+    outcome = "delivered" if status == 0 else "empty" if status == EMPTY_STATUS else "failed"
+    return outcome, f"exit status {status}" if outcome == "failed" and isinstance(
+        status, int
+    ) else None

@@ -1,0 +1,1 @@
+"""Sources: anything stored, as chunks of named columns with a version."""

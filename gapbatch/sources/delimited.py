@@ -1,0 +1,182 @@
+"""CSV and its kin: find the separator and the header, then read blocks of lines."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gapbatch.core import arrays
+from gapbatch.core.errors import InputError
+from gapbatch.core.spans import Array
+from gapbatch.sources.cells import text
+from gapbatch.sources.locate import Input
+from gapbatch.sources.pieces import Chunk, Piece, readable
+from gapbatch.sources.roles import Vocabulary
+
+_SEPARATORS = ",\t;|"
+_LINES_ABOVE_HEADER = 40
+
+
+class Dialect(NamedTuple):
+    separator: str
+    headers: list[str]
+    lines_before_data: int
+    sample: str = ""
+
+
+@dataclass(kw_only=True)
+class DelimitedPiece(Piece):
+    separator: str
+    lines: bytes
+
+    def read(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), labels: Sequence[str] = ()
+    ) -> Iterator[Chunk]:
+        try:
+            frame = self._parse(columns, numbers)
+        except pl.exceptions.ComputeError:
+            # As text, the cells can be cleaned, or the bad one named.
+            with readable(self.file):
+                frame = self._parse(columns, ())
+        yield {name: frame[name] for name in columns}
+
+    def _parse(self, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
+        schema = {name: pl.Float64 if name in numbers else pl.String for name in self.headers}
+        lines = pl.scan_csv(
+            self.lines,
+            has_header=False,
+            separator=self.separator,
+            schema=schema,
+            missing_columns="insert",
+        )
+        return lines.select(columns).collect()
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _separator(line: str) -> str:
+    bare = re.sub(r'"[^"]*"', "", line)
+    # Commas also mark decimals and thousands, so any other separator outranks them.
+    return max(_SEPARATORS, key=lambda mark: bare.count(mark) * (1 if mark == "," else 100))
+
+
+def find_dialect(lines: Sequence[str], vocabulary: Vocabulary) -> Dialect:
+    """The header is the line that fills most roles, above the first line of a known shape."""
+    best, most_roles = None, 0
+    for index, line in enumerate(lines):
+        separator = _separator(line)
+        cells = _cells(line, separator)
+        roles = vocabulary.role_count(cells) if any(cells) and not _has_figures(cells) else 0
+        if roles > most_roles:
+            best, most_roles = Dialect(separator, cells, index + 1), roles
+        elif best and len(cells) >= len(best.headers) > 2 and _has_figures(cells):
+            break
+        elif not best and (names := vocabulary.names_for(cells)):
+            best = Dialect(separator, names, index, ",".join(cells))
+            if len(cells) > 1 and _has_figures(cells):
+                return best
+    if best is None:
+        index = next((index for index, line in enumerate(lines) if line.strip()), 0)
+        separator = _separator(lines[index])
+        cells = _cells(lines[index], separator)
+        numbered = [f"column {number + 1}" for number in range(len(cells))]
+        if _has_figures(cells):
+            return Dialect(separator, numbered, index, ",".join(cells))
+        return Dialect(separator, cells, index + 1)
+    return _with_tickers(best, lines)
+
+
+def _has_figures(cells: Sequence[str]) -> bool:
+    figures = sum(bool(re.fullmatch(r"[-+]?\d[\d.,:/ TZ+-]*", cell)) for cell in cells)
+    return figures > 0 and figures * 4 >= len(cells)
+
+
+def _with_tickers(dialect: Dialect, lines: Sequence[str]) -> Dialect:
+    """Fold yfinance's Price and Ticker rows into the names that pandas gives such columns."""
+    at, (first, *fields) = dialect.lines_before_data, dialect.headers
+    for other in (at, at - 2) if first == "Price" or len(set(fields)) * 2 <= len(fields) else ():
+        tickers = _cells(lines[other], dialect.separator) if 0 <= other < len(lines) else []
+        named = tickers[:1] == ["Ticker"] or (all(tickers[1:]) and not _has_figures(tickers))
+        if named and len(tickers) == len(dialect.headers):
+            names = [str(pair) for pair in zip(fields, tickers[1:], strict=True)]
+            at = max(at, other + 1)
+            has_index_row = at < len(lines) and lines[at].startswith("Date")
+            return Dialect(dialect.separator, ["Datetime", *names], at + has_index_row)
+    return dialect
+
+
+def _distinct_names(headers: Sequence[str], width: int) -> list[str]:
+    """Keep a repeated name recognisable, so that it is refused if it matters."""
+    names: list[str] = []
+    for index, name in enumerate([*headers, *[""] * (width - len(headers))]):
+        name = name or ("unnamed 0" if index == 0 else f"column {index + 1}")
+        while name in names:
+            name += "_"
+        names.append(name)
+    return names
+
+
+def delimited_pieces(
+    source: Input, file: str, blocks: Iterable[bytes], vocabulary: Vocabulary, order: str | None
+) -> Iterator[Piece]:
+    blocks = iter(blocks)
+    first = next(blocks)
+    top = first.split(b"\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
+    lines = [line.decode(errors="replace").rstrip("\r") for line in top]
+    dialect = find_dialect(lines, vocabulary)
+    skipped = dialect.lines_before_data
+    below = (_cells(line, dialect.separator) for line in lines[skipped : skipped + 3])
+    widths = [len(cells) for cells in below if any(cells)]
+    headers = _distinct_names(dialect.headers, max(widths, default=0))
+    full_width = min([*widths[:1], len(dialect.headers)]) if widths[1:] else len(dialect.headers)
+    row = 0
+    for block in chain([first[sum(len(line) + 1 for line in top[:skipped]) :]], blocks):
+        rows = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        _require_whole_last_line(block, dialect.separator, full_width, file, row + rows)
+        yield DelimitedPiece(
+            source=source,
+            file=file,
+            headers=headers,
+            first_row=row,
+            sample=dialect.sample,
+            date_order=order,
+            separator=dialect.separator,
+            lines=block if block and not block.isspace() else b"\n",
+        )
+        row += rows
+
+
+def _require_whole_last_line(block: bytes, separator: str, width: int, file: str, row: int) -> None:
+    last = block[block.rfind(b"\n") + 1 :].decode(errors="replace")
+    cells = _cells(last, separator)
+    if any(cells) and len(cells) < width:
+        raise InputError(
+            f"{file}: data row {row + 1} stops after {len(cells)} of {width} columns "
+            f"({last!r:.80}); the file looks truncated.",
+            "download or export the file again, or remove the last line.",
+        )
+
+
+def data_rows(chunk: Chunk, role: str, header: str) -> Array | None:
+    """Leave out empty rows, and the header where it is repeated. None if there are none."""
+    key = arrays.to_series(chunk[role])
+    if key.dtype != pl.String:
+        return None
+    # Times start with a digit, unlike headers and blanks.
+    if not key.has_nulls() and "0" <= str(key.min()) <= str(key.max()) < ":":
+        return None
+    suspects = ((key < "0") | (key == header)).fill_null(True).arg_true()
+    if not len(suspects):
+        return None
+    blank = [text(arrays.to_series(column).gather(suspects)).is_null() for column in chunk.values()]
+    dropped = np.logical_and.reduce([column.to_numpy() for column in blank])
+    dropped |= (key.gather(suspects) == header).fill_null(False).to_numpy()
+    return np.delete(np.arange(len(key)), suspects.to_numpy()[dropped])

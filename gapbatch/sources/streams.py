@@ -1,0 +1,124 @@
+"""Files as streams of bytes: unpacked, bounded, and cut at line ends."""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO
+
+import pyarrow as pa
+
+from gapbatch.core import limits
+from gapbatch.core.errors import InputError
+from gapbatch.sources.locate import Input
+
+BLOCK_BYTES = 8 << 20
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+Blocks = Callable[[], Iterator[bytes]]
+
+
+def members(source: Input, magic: bytes) -> Iterator[tuple[str, Blocks]]:
+    """The name and unpacked content of the file, or of each file in a zip."""
+    limit = max(limits.UNPACK_FLOOR_BYTES, limits.UNPACK_RATIO * source.size)
+    if not magic.startswith(b"PK\x03\x04"):
+        codec = _CODECS.get(magic[:2])
+        opener = (lambda: pa.CompressedInputStream(source.open(), codec)) if codec else source.open
+        yield source.name, partial(_blocks, opener, source.name, limit, codec or source.size)
+        return
+    with source.open() as handle, zipfile.ZipFile(handle) as archive:
+        entries = [
+            entry
+            for entry in archive.infolist()
+            if not entry.is_dir()
+            and not re.search(r"(?i)(^|/)(\.|__MACOSX|readme)", entry.filename)
+        ]
+        # HistData packs a status report, under the same name, beside each CSV.
+        if any(entry.filename.lower().endswith(".csv") for entry in entries):
+            entries = [entry for entry in entries if not entry.filename.lower().endswith(".txt")]
+        if sum(entry.file_size for entry in entries) > limit:
+            raise _too_large(source.name, limit)
+        if not entries:
+            raise ValueError("the archive holds no data file")
+        for entry in entries:
+            name = f"{source.name}/{entry.filename}"
+            yield name, partial(_blocks, partial(archive.open, entry), name, limit, entry.file_size)
+
+
+def _blocks(
+    opener: Callable[[], IO[bytes]], file: str, limit: int, size: int | str
+) -> Iterator[bytes]:
+    total = 0
+    step = min(size + 1, BLOCK_BYTES) if isinstance(size, int) and size else BLOCK_BYTES
+    with opener() as stream:
+        while block := stream.read(step):
+            total += len(block)
+            if total > limit:
+                raise _too_large(file, limit)
+            yield block
+
+
+def _too_large(file: str, limit: int) -> InputError:
+    return InputError(
+        f"{file} unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size.",
+        "unpack it yourself if it is sound, and give the unpacked file.",
+    )
+
+
+def whole_lines(blocks: Iterator[bytes], file: str) -> Iterator[bytes]:
+    """The same bytes, in blocks that end where lines do. Only the last may lack a line end."""
+    rest = b""
+    block = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
+    old_mac = b"\n" not in block
+    while block:
+        block = block.replace(b"\r", b"\n") if old_mac else block
+        following = next(blocks, b"")
+        end = block.rfind(b"\n") + 1 if following else len(block)
+        if end:
+            lines, rest = b"".join([rest, memoryview(block)[:end]]), b""
+        rest += block[end:]
+        if len(rest) > limits.LINE_BYTES or block.find(b"\n") > limits.LINE_BYTES:
+            raise InputError(
+                f"{file} has a line of more than {limits.LINE_BYTES >> 20} MiB.",
+                "give a table with one row to a line.",
+            )
+        if end:
+            yield lines
+        block = following
+
+
+def whole_document(blocks: Iterator[bytes], file: str) -> bytes:
+    document = io.BytesIO()
+    for block in blocks:
+        document.write(block)
+        if document.tell() > limits.DOCUMENT_BYTES:
+            raise InputError(
+                f"{file} is a single document of more than {limits.DOCUMENT_BYTES >> 20} MiB.",
+                "split it, or save it as JSON Lines, CSV or Parquet.",
+            )
+    return document.getvalue()
+
+
+def dbn_as_csv(blocks: Iterator[bytes], file: str) -> Iterator[bytes]:
+    try:
+        import databento_dbn as dbn
+    except ImportError:
+        raise InputError(
+            f"{file} is in Databento's DBN format.", "install gapbatch with its 'dbn' extra."
+        ) from None
+    text = io.BytesIO()
+    transcoder = dbn.Transcoder(
+        text, dbn.Encoding("csv"), dbn.Compression("none"), pretty_px=True, pretty_ts=False
+    )
+    try:
+        for block in blocks:
+            transcoder.write(block)
+            transcoder.flush()
+            if text.tell():
+                yield text.getvalue()
+            text.seek(0)
+            text.truncate()
+    except dbn.DBNError as error:
+        raise ValueError(str(error)) from None
+    if transcoder.buffer():
+        raise ValueError("its last record is incomplete")
