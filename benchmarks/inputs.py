@@ -16,7 +16,7 @@ FIRST_DAY = 19_360  # 2023-01-03
 
 def sessions(count: int) -> list[tuple[int, int]]:
     hours = schedule(gapbatch.load_calendar("XNYS"), FIRST_DAY, FIRST_DAY + 2 * count + 9).trading
-    return list(zip(hours.lo.tolist(), hours.hi.tolist(), strict=True))[:count]
+    return hours.select("start", "end").rows()[:count]
 
 
 def names(count: int) -> pl.Series:

@@ -177,7 +177,7 @@ def test_row_order_file_split_and_partition_size_change_nothing(seed, tmp_path, 
         write = part.write_parquet if number % 2 else part.write_csv
         write(tmp_path / f"{number}.{'parquet' if number % 2 else 'csv'}")
     settings["evidence"] = settings["evidence"].reverse()
-    monkeypatch.setitem(partitions.BUDGET, "units", 1 + seed % 7)
+    monkeypatch.setitem(partitions.BUDGET, "instrument_days", 1 + seed % 7)
     monkeypatch.setattr(partitions, "SHARDS_FROM", seed % 2 * 5)
     monkeypatch.setattr(shelf, "MEMORY_BYTES", 0)
     assert comparable(gapbatch.diagnose(tmp_path, **settings)) == whole

@@ -36,13 +36,12 @@ def market(count, seed=0, dark=(), lull=False):
 
 
 def test_chances_are_beta_binomial():
-    assert 10 ** chance.of_run(*np.array([[2], [2], [4]]))[0] == pytest.approx(1 / 4 * 2 / 5)
-    assert 10 ** chance.of_share(*np.array([[1], [2], [1], [4]]))[0] == pytest.approx(
-        2 * 1 / 4 * 3 / 5
-    )
-    assert chance.of_run(*np.array([[1], [500_000], [1_000_000]]))[0] == pytest.approx(
-        np.log10(0.5), abs=1e-5
-    )
+    def odds(rule, *counts):
+        return 10 ** pl.select(rule(*map(pl.lit, counts))).item()
+
+    assert odds(chance.of_run, 2, 2, 4) == pytest.approx(1 / 4 * 2 / 5)
+    assert odds(chance.of_share, 1, 2, 1, 4) == pytest.approx(2 * 1 / 4 * 3 / 5)
+    assert odds(chance.of_run, 1, 500_000, 1_000_000) == pytest.approx(0.5, abs=1e-5)
 
 
 def test_one_feed_that_stops_stands_out_from_a_night_of_quiet_minutes():

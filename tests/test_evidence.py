@@ -9,7 +9,7 @@ from making import ASSUMED, DAY, MINUTE, at, bars, counts, evidence, runs, sessi
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.sources import pieces
+from gapbatch.sources import source
 
 HOLED = bars(session(without=["10:00", "10:01", "10:02", "10:03", "10:04"]))
 SECOND = timedelta(seconds=1)
@@ -207,10 +207,10 @@ SEQUENCES = {
 
 
 @pytest.mark.parametrize("name", SEQUENCES)
-@pytest.mark.parametrize("piece_rows", [2, 1000])
-def test_sequence_logs(name, piece_rows, monkeypatch):
+@pytest.mark.parametrize("chunk_rows", [2, 1000])
+def test_sequence_logs(name, chunk_rows, monkeypatch):
     rows, expected = SEQUENCES[name]
-    monkeypatch.setattr(pieces, "PIECE_ROWS", piece_rows)
+    monkeypatch.setattr(source, "HELD_ROWS", chunk_rows)
     assert statuses(xnys(sequences=packets(*rows)), "sequence_status") == expected
 
 

@@ -62,7 +62,7 @@ def test_write_lab_replaces_a_file_and_returns_its_absolute_path(tmp_path, monke
 
 @pytest.mark.parametrize("name", ["no-folder/lab.html", ".", "nul\0.html"])
 def test_a_bad_path_is_an_input_error(tmp_path, name):
-    with pytest.raises(InputError, match="cannot write the lab"):
+    with pytest.raises(InputError, match="Cannot write"):
         write_lab(tmp_path / name)
     assert list(tmp_path.iterdir()) == []
 

@@ -13,7 +13,7 @@ from making import DAY, MINUTE, at, bars, counts, evidence, naive, runs, session
 import gapbatch
 from gapbatch import InputError
 from gapbatch.calendars.schedule import schedule
-from gapbatch.core import clock
+from gapbatch.core import clock, zones
 
 HOUR = timedelta(hours=1)
 WEEK = ["2024-03-04", "2024-03-05", "2024-03-06", "2024-03-07", "2024-03-08"]
@@ -37,7 +37,7 @@ def test_a_frozen_calendar_has_the_library_s_sessions(name):
         *(clock.day_number(s.date()) for s in source.sessions[[0, -1]]),
     ).trading
     theirs = source.schedule.stack().dropna().astype("int64") // 1000
-    assert sorted([*ours.lo, *ours.hi]) == sorted(theirs)
+    assert sorted([*ours["start"], *ours["end"]]) == sorted(theirs)
 
 
 @pytest.mark.parametrize(
@@ -371,14 +371,16 @@ def test_a_time_that_daylight_saving_leaves_open_is_named(times, message):
 )
 def test_wall_clocks_agree_with_the_standard_library(zone):
     rng = random.Random(zone)
-    instants = pl.Series([rng.randrange(2 * 10**9) * clock.SECOND for _ in range(2000)]).to_numpy()
+    instants = pl.Series([rng.randrange(2 * 10**9) * clock.SECOND for _ in range(2000)])
     local = [clock.instant(value).astimezone(ZoneInfo(zone)) for value in instants]
-    wall = clock.to_wall(instants, zone)
-    assert wall.tolist() == [
+    wall = pl.select(zones.to_wall(pl.lit(instants), zone)).to_series()
+    assert wall.to_list() == [
         clock.micros(clock.as_utc(when.replace(tzinfo=None))) for when in local
     ]
-    passes = [clock.from_wall(wall, zone, fold) for fold in (0, 1)]
-    assert [passes[when.fold][row] for row, when in enumerate(local)] == instants.tolist()
+    passes = [
+        pl.select(zones.from_wall(pl.lit(wall), zone, after)).to_series() for after in (False, True)
+    ]
+    assert [passes[when.fold][row] for row, when in enumerate(local)] == instants.to_list()
 
 
 @pytest.mark.parametrize(

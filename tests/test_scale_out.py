@@ -13,9 +13,9 @@ from moto.server import ThreadedMotoServer
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.bars import tasks
 from gapbatch.batch import partitions
 from gapbatch.core.schemas import TABLES
+from gapbatch.sources import groups
 
 KEY, SECRET = "AKIATESTKEYID0000", "test-secret-never-stored"
 DAYS = [f"2024-03-{day:02}" for day in (4, 5, 6, 7, 8, 11, 12, 13)]
@@ -105,8 +105,8 @@ def test_without_credentials_no_client_is_made(clean_environment, monkeypatch):
 def local(tmp_path, monkeypatch):
     """Many small tasks, and their result on local threads."""
     write_days(tmp_path)
-    monkeypatch.setitem(partitions.BUDGET, "units", 2)
-    monkeypatch.setattr(tasks, "_TASK_FILES", 1)
+    monkeypatch.setitem(partitions.BUDGET, "instrument_days", 2)
+    monkeypatch.setattr(groups, "GROUP_FILES", 1)
     return tables(gapbatch.diagnose(tmp_path, calendar="XNYS", as_of=AS_OF))
 
 
@@ -115,7 +115,7 @@ def tables(result):
 
 
 def test_a_process_pool_gives_the_same_tables(local, tmp_path, monkeypatch):
-    monkeypatch.setattr(tasks, "_TASK_BYTES", 0)
+    monkeypatch.setattr(groups, "GROUP_BYTES", 0)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         assert (
             tables(gapbatch.diagnose(tmp_path, calendar="XNYS", as_of=AS_OF, executor=pool))
@@ -145,7 +145,7 @@ def test_dask_gives_the_same_tables_even_when_a_worker_is_killed(
             out,
         )
         assert (done.status, tables(gapbatch.open(out))) == (0, local)
-        assert {"run_task", "encode_partition"} <= set(cluster.scheduler.task_prefixes)
+        assert {"read_group", "encode_partition"} <= set(cluster.scheduler.task_prefixes)
 
         victims = dict(
             zip(("Reading bars", "Diagnosing"), client.run(os.getpid).values(), strict=True)

@@ -11,7 +11,8 @@ from nightly import EVENING, Project
 
 import gapbatch
 from gapbatch import InputError
-from gapbatch.bars import tasks
+from gapbatch.core import config
+from gapbatch.sources.files import File
 
 LATE = ["10:00", "10:01", "10:02", "10:03", "10:04"]
 NEXT_EVENING = "2024-03-06T23:00:00Z"
@@ -31,11 +32,9 @@ def test_init_writes_a_file_that_runs_and_is_never_replaced(run_cli, tmp_path):
         .replace("# ", "", 1)
         .replace("\n# ", "\n")
     )
-    plain = gapbatch.config.read_config("gapbatch.toml").jobs["us"]
+    plain = config.read_config("gapbatch.toml").jobs["us"]
     (tmp_path / "gapbatch.toml").write_text(text + policy)
-    assert (
-        gapbatch.config.read_config("gapbatch.toml").jobs["us"].model_dump() == plain.model_dump()
-    )
+    assert config.read_config("gapbatch.toml").jobs["us"].model_dump() == plain.model_dump()
 
 
 def test_an_unknown_key_suggests_the_nearest(project):
@@ -62,9 +61,9 @@ def test_a_night_reads_only_its_own_files(project, monkeypatch):
     project.night("2024-03-05")
     project.run()
     project.night("2024-03-06", ["12:00"])
-    read, pieces = [], tasks.pieces
+    read, chunks = [], File.chunks
     monkeypatch.setattr(
-        tasks, "pieces", lambda source, words: read.append(source) or pieces(source, words)
+        File, "chunks", lambda file, *rest: read.append(file) or chunks(file, *rest)
     )
     assert totals(project.run(NEXT_EVENING)) == (390, 1)
     assert [Path(source.name).name for source in read] == ["2024-03-06-SPY.parquet"]

@@ -58,16 +58,14 @@ def calendar_days(calendar: Calendar, start: Any = None, end: Any = None) -> pl.
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def diff_calendars(
-    left: Calendar, right: Calendar, start: Any = None, end: Any = None
-) -> pl.DataFrame:
+def diff_calendars(a: Calendar, b: Calendar, start: Any = None, end: Any = None) -> pl.DataFrame:
     """The days on which two calendars give different hours, each in its own venue time."""
-    days = _days(max(left.first, right.first), min(left.last, right.last), start, end)
-    hours = ((day, _hours_on(left, day), _hours_on(right, day)) for day in days)
+    days = _days(max(a.first, b.first), min(a.last, b.last), start, end)
+    hours = ((day, _hours_on(a, day), _hours_on(b, day)) for day in days)
     rows = [
-        (day, ours, theirs, right.notes.get(day) or left.notes.get(day))
+        (day, ours, theirs, b.notes.get(day) or a.notes.get(day))
         for day, ours, theirs in hours
-        if ours != theirs or (left.timezone != right.timezone and ours != "closed")
+        if ours != theirs or (a.timezone != b.timezone and ours != "closed")
     ]
     schema = {"date": pl.Date, "left": pl.String, "right": pl.String, "note": pl.String}
     return pl.DataFrame(rows, schema, orient="row")

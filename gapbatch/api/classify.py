@@ -11,10 +11,10 @@ from gapbatch.core.schemas import Columns
 from gapbatch.core.vocabulary import STATUS_FIELDS
 from gapbatch.ladder.decision import FIXES, validate_state
 from gapbatch.ladder.rungs import ladder_columns
-from gapbatch.sources.locate import Input, locate
-from gapbatch.sources.pieces import readable
+from gapbatch.sources.locate import locate, read_text
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import Sheet, read_sheets
+from gapbatch.sources.source import Source, readable
 
 _COLUMNS: Columns = {
     **dict.fromkeys(STATUS_FIELDS, pl.String),
@@ -38,13 +38,13 @@ def classify(states: Any) -> pl.DataFrame:
     return pl.concat([_SCHEMA.to_frame(), *frames]).with_columns(ladder_columns())
 
 
-def _read(source: Input) -> list[pl.DataFrame]:
+def _read(source: Source) -> list[pl.DataFrame]:
     suffix = Path(source.location).suffix.lower()
     if suffix not in (".json", ".jsonl", ".ndjson"):
         return list(map(_from_sheet, read_sheets([source], _VOCABULARY, list(_SCHEMA))))
     # A frame would hide a 1 or a "true" among booleans, so JSON is checked value by value.
-    with readable(source.name), source.open() as handle:
-        text = handle.read().decode("utf-8-sig")
+    with readable(source.name):
+        text = read_text(source.location)
         states = (
             json.loads(text)
             if suffix == ".json"
@@ -66,11 +66,9 @@ def _from_sheet(sheet: Sheet) -> pl.DataFrame:
         sheet.require(column.is_in(allowed), field, FIXES[field])
     ids = sheet.raw("evidence_ids")
     # Only a table that is all text, such as a CSV file, may spell its booleans and lists.
-    is_text = all(
-        kind == pl.String for kind in sheet.columns.dtypes
-    ) and not sheet.place.file.startswith("<")
+    is_text = all(sheet.types[field] == pl.String for field in _SCHEMA) and sheet.origins[0].path
     independent = sheet.boolean("activity_independent")
-    typed = is_text or sheet.raw("activity_independent").dtype == pl.Boolean
+    typed = bool(is_text) or sheet.types["activity_independent"] == pl.Boolean
     sheet.require(
         independent.is_not_null() & typed, "activity_independent", FIXES["activity_independent"]
     )

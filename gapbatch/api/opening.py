@@ -16,15 +16,15 @@ if TYPE_CHECKING:
     from gapbatch.api.store import Store
 
 
-def open(location: str | Path, job: str | None = None) -> Any:
+def open(path: str | Path, job: str | None = None) -> Any:
     """An --out folder as a `Result`; a store, or the gapbatch.toml that names one, as a `Store`."""
-    folder = Path(location).expanduser().resolve()
-    record = None if is_remote(location) else read_record(folder)
+    folder = Path(path).expanduser().resolve()
+    record = None if is_remote(path) else read_record(folder)
     if record is None:
-        return open_store(location, job)
+        return open_store(path, job)
     if record.get("export", "parquet") != "parquet":
         raise InputError(
-            f"{location} is a {record['export']} export.", "open the store, or a Parquet export."
+            f"{path} is a {record['export']} export.", "open the store, or a Parquet export."
         )
     files = record["files"]
     return Result(
@@ -35,13 +35,13 @@ def open(location: str | Path, job: str | None = None) -> Any:
     )
 
 
-def open_store(location: str | Path, job: str | None = None) -> "Store":
+def open_store(path: str | Path, job: str | None = None) -> "Store":
     from gapbatch.api.store import Store
 
-    if not is_remote(location) and read_record(Path(location)):
+    if not is_remote(path) and read_record(Path(path)):
         raise InputError(
-            f"{location} is a single result, which has no history.",
+            f"{path} is a single result, which has no history.",
             "name a store that `gapbatch run` wrote.",
         )
-    config = read_config(location) if str(location).endswith(".toml") else None
-    return Store(open_objects(config.store if config else location), job, config)
+    config = read_config(path) if str(path).endswith(".toml") else None
+    return Store(open_objects(config.store if config else path), job, config)

@@ -1,79 +1,25 @@
 """A result: its tables, and the questions that can be asked of them."""
 
-from collections.abc import Callable, Iterable
-from copy import deepcopy
+from collections.abc import Iterable
 from datetime import date, timedelta
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from gapbatch.calendars.documents import from_document
-from gapbatch.calendars.model import Calendar
+from gapbatch.queries.findings import Findings
 
 if TYPE_CHECKING:
     import altair
 
-    from gapbatch.queries.explain import Explanation
+    from gapbatch.api.explanation import Explanation
 
 
-class Result:
+class Result(Findings):
     """What `diagnose` returns, and what `gapbatch.open` reads back.
 
     Tables are polars LazyFrames.
     """
-
-    def __init__(self, record: dict[str, Any], scan: Callable[[str], pl.LazyFrame]) -> None:
-        self.record = record
-        self.table = scan
-
-    @property
-    def diagnoses(self) -> pl.LazyFrame:
-        """Every candidate slot that is not present, as runs with one decision state."""
-        return self.table("diagnoses")
-
-    @property
-    def coverage(self) -> pl.LazyFrame:
-        """One row for each instrument-day, with its slots by class."""
-        return self.table("coverage")
-
-    @property
-    def anomalies(self) -> pl.LazyFrame:
-        """Bars that exist but deserve suspicion."""
-        return self.table("anomalies")
-
-    @property
-    def gaps(self) -> pl.LazyFrame:
-        """The ledger, in the order of its key."""
-        return self.table("gaps").sort("gap_start_open_time_ms", "gap_id")
-
-    @property
-    def evidence(self) -> pl.LazyFrame:
-        """The evidence rows that counted, from every source."""
-        return self.table("evidence")
-
-    @cached_property
-    def calendars(self) -> dict[str, Calendar]:
-        """The calendars that were used, by `calendar_version`."""
-        sources = self.record["sources"].items()
-        documents = {name: source["calendar"] for name, source in sources if "calendar" in source}
-        return {
-            name.removeprefix("calendar:"): from_document(d, name) for name, d in documents.items()
-        }
-
-    def summary(self) -> dict[str, Any]:
-        """The object that --json prints."""
-        summary: dict[str, Any] = deepcopy(self.record["summary"])
-        return summary
-
-    def incidents(self) -> pl.DataFrame:
-        """Gaps that ordinary trading cannot explain, merged and ranked."""
-        return self.table("incidents").collect()
-
-    def changes(self) -> pl.LazyFrame | None:
-        """For a store, the slots whose class changed in the last run."""
-        return None
 
     def export(self, out: str | Path, format: str = "parquet") -> Path:
         """Write the tables in --out's layout, as CSV files, or the ledger as a SQLite table."""
@@ -91,16 +37,10 @@ class Result:
         self, instrument: str, when: str | date, feed: str | None = None, venue: str | None = None
     ) -> "Explanation":
         """The ladder for one slot, rung by rung. A time without a zone is in the venue's."""
+        from gapbatch.api.explanation import Explanation
         from gapbatch.queries.explain import explain
 
-        return explain(
-            self.record,
-            self.table,
-            self.calendars,
-            instrument,
-            when,
-            {"feed": feed, "venue": venue},
-        )
+        return Explanation(**explain(self, instrument, when, {"feed": feed, "venue": venue}))
 
     def mask(
         self,
@@ -116,7 +56,7 @@ class Result:
         """
         from gapbatch.queries.mask import mask
 
-        return mask(self.record, self.table, self.calendars, frame, padding, reasons, instrument)
+        return mask(self, frame, padding, reasons, instrument)
 
     def plot(
         self, instrument: str | None = None, session: str | date | None = None

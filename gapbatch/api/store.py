@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.api.run import When, clock_at, run
-from gapbatch.api.versions import Version, job_changes
+from gapbatch.api.versions import Version
 from gapbatch.core import clock
 from gapbatch.core.config import Config, Job, read_config
 from gapbatch.core.errors import InputError
@@ -16,13 +15,17 @@ from gapbatch.core.json_rows import as_json_rows
 from gapbatch.core.schemas import GAPS, INSTANT, Columns
 from gapbatch.core.settings import Settings
 from gapbatch.core.vocabulary import GAP_STATUSES
+from gapbatch.core.workers import open_workers
 from gapbatch.ledger import actions
-from gapbatch.ledger.requests import rules_of
+from gapbatch.ledger.eligibility import rules_of
+from gapbatch.nightly.carryover import Mode
+from gapbatch.nightly.jobs import When, clock_at, run_jobs
 from gapbatch.queries.changes import CHANGES
-from gapbatch.recovery import attempts as recovery
-from gapbatch.recovery import claims as desk
+from gapbatch.queries.versions import job_changes
+from gapbatch.recovery import attempts, claims
 from gapbatch.recovery.fetchers import Fetch
-from gapbatch.store.manifests import Snapshot, Transaction, commit, newest_first, read_snapshot
+from gapbatch.store import manifests
+from gapbatch.store.manifests import Snapshot, Transaction, newest_first, read_snapshot
 from gapbatch.store.objects import Objects, open_objects
 
 _HISTORY: Columns = {
@@ -67,14 +70,14 @@ class Store(Version):
             f"The store has no run as of {when}.", "see `gapbatch history` for their times."
         )
 
-    def at(self, number: int) -> Version:
+    def at(self, commit: int) -> Version:
         """The store as a commit left it."""
         latest = self._refresh().number
-        if not 1 <= number <= latest:
+        if not 1 <= commit <= latest:
             raise InputError(
-                f"The store has no commit {number}.", f"give a number from 1 to {latest}."
+                f"The store has no commit {commit}.", f"give a number from 1 to {latest}."
             )
-        return Version(read_snapshot(self.snapshot.objects, number), self.job)
+        return Version(read_snapshot(self.snapshot.objects, commit), self.job)
 
     def history(self) -> pl.DataFrame:
         """One row for each commit, oldest first."""
@@ -152,10 +155,10 @@ class Store(Version):
             )
         ours = pl.col("instrument").is_in(_listed(instrument)) | (not instrument)
         if gap_ids:
-            rows = desk.descendants(self.snapshot, jobs, now, _listed(gap_ids))
+            rows = claims.descendants(self.snapshot, jobs, now, _listed(gap_ids))
         else:
             rows = pl.concat(
-                desk.job_rows(self.snapshot, name, job, now, ours) for name, job in jobs.items()
+                claims.job_rows(self.snapshot, name, job, now, ours) for name, job in jobs.items()
             ).collect()
         chosen = rows.filter(ours, pl.col("status").is_in(_listed(status) or GAP_STATUSES))
         return chosen.select(_LISTED).sort("gap_start_open_time_ms", "gap_id")
@@ -167,9 +170,9 @@ class Store(Version):
         """
         now, jobs = self._now(as_of), self._settings().jobs
         if not claim:
-            return desk.due_requests(self.snapshot, jobs, now)
+            return claims.due_requests(self.snapshot, jobs, now)
         claimed: pl.DataFrame = self._commit(
-            lambda t: desk.claim(t, jobs, now, desk.due_requests(t.base, jobs, now))
+            lambda t: claims.claim(t, jobs, now, claims.due_requests(t.base, jobs, now))
         )
         return claimed
 
@@ -219,10 +222,10 @@ class Store(Version):
         now, jobs = self._now(as_of), self._settings().jobs
 
         def change(transaction: Transaction) -> int:
-            rows = desk.descendants(transaction.base, jobs, now, _listed(gap_ids)).filter(applies)
+            rows = claims.descendants(transaction.base, jobs, now, _listed(gap_ids)).filter(applies)
             if rows.is_empty():
                 raise refusal
-            desk.change_rows(
+            claims.change_rows(
                 transaction,
                 jobs,
                 now,
@@ -235,7 +238,7 @@ class Store(Version):
         return int(self._commit(change))
 
     def _commit(self, change: Callable[[Transaction], Any]) -> Any:
-        outcome = commit(self.snapshot.objects, change)
+        outcome = manifests.commit(self.snapshot.objects, change)
         self._refresh()
         return outcome
 
@@ -256,23 +259,25 @@ class Store(Version):
                 "failed": [],
                 "notes": [],
             }
-        fetchers, notes = recovery.fetchers(config, set(requests["job"]), fetch)
+        fetchers, notes = attempts.fetchers(config, set(requests["job"]), fetch)
 
         def scan() -> dict[str, Any]:
             asked = {name: config.jobs[name] for name in fetchers}
-            return run(Config(config.store, asked, config.path), as_of=as_of, new_sessions=False)
+            with open_workers() as workers:
+                jobs = Config(config.store, asked, config.path)
+                return run_jobs(jobs, None, as_of, Mode(new_sessions=False), workers)
 
         # A late file may have brought the bars since the last run.
         scans = [scan()]
         requests = self.due(as_of=as_of).filter(pl.col("job").is_in(list(fetchers)))
-        made = recovery.attempt(
+        made = attempts.attempt(
             self.snapshot.objects, config, requests, fetchers, lambda: self._now(as_of)
         )
         scans += [scan()] if made else []
         self._refresh()
         failed = [
             failure for found in scans for failure in found["failed"]
-        ] + recovery.failed_gates(config, made)
+        ] + attempts.failed_gates(config, made)
         outcomes = dict(Counter(request["outcome"] for request in made))
         return {
             "requests": made,

@@ -1,32 +1,38 @@
 """Which session a daily bar belongs to, whatever time of day it is stamped with."""
 
-from dataclasses import replace
+import polars as pl
 
-import numpy as np
-
-from gapbatch.bars.runs import Runs
+from gapbatch.bars.runs import STAMP, singles
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import CLOSED, schedule
-from gapbatch.core import clock
+from gapbatch.calendars.schedule import MAY_TRADE, schedule_around
+from gapbatch.core import zones
 from gapbatch.core.clock import DAY, HOUR
-from gapbatch.core.spans import equal_groups
+from gapbatch.core.frames import lookup
+from gapbatch.core.intervals import START
+from gapbatch.core.schemas import MICROS
 
 
-def at_the_open(runs: Runs, calendar: Calendar) -> Runs:
-    """Daily bars, stamped with their session's open, or their day's start if it has none."""
-    bars = runs.singles()
-    if not len(bars):
-        return bars
-    first = int(bars.stamp.min()) // DAY - 2
-    days = schedule(calendar, first, int(bars.stamp.max()) // DAY + 2)
-    day = np.searchsorted(days.bounds, bars.stamp, "right") - 1
+def session_opens(
+    stamps: pl.Series, close_label: pl.Series | bool, calendar: Calendar
+) -> pl.Series:
+    """The open of the session that each stamp names, or its day's start if it has none."""
+    around = schedule_around(calendar, stamps)
+    firsts = around.hours.group_by("day").agg(
+        opens=pl.coalesce(START.filter(MAY_TRADE).first(), START.first())
+    )
+    days = around.days.join(firsts, "day", "left", maintain_order="left")
+    day = around.day_at(STAMP)
     if calendar.timezone == "America/New_York" and calendar.usual[-1].hours[0][0] > 0:
         # Overnight trading in US equities opens the next session at 21:00.
-        day += clock.to_wall(bars.stamp, calendar.timezone) % DAY == 21 * HOUR
+        day += zones.to_wall(STAMP, calendar.timezone) % DAY == 21 * HOUR
     # Midnight UTC stands for its date, on either side of the world.
-    day = np.where((bars.stamp + bars.closes) % DAY == 0, bars.stamp // DAY - first, day)
-    opens = days.bounds[:-1].copy()
-    for rows in (np.arange(len(days.day)), np.flatnonzero(days.status != CLOSED)):
-        earliest = rows[equal_groups(days.day[rows]).lo]
-        opens[days.day[earliest] - first] = days.start[earliest]
-    return replace(bars, stamp=opens[day], step=np.array(DAY), closes=np.array(False))
+    day = pl.when((STAMP + pl.lit(close_label)) % DAY == 0).then(STAMP // DAY).otherwise(day)
+    opens = lookup(days["opens"].fill_null(days["start"]), day - days.item(0, "day"))
+    return pl.DataFrame({"stamp": stamps}).select(opens.alias("stamp")).to_series()
+
+
+def at_the_open(runs: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+    """Daily bars, one to a run, stamped with their session's open."""
+    bars = singles(runs)
+    opens = session_opens(bars["stamp"], bars["close_label"], calendar)
+    return bars.with_columns(opens, spacing=pl.lit(DAY, MICROS), close_label=False)

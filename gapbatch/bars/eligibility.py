@@ -4,16 +4,13 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from gapbatch.core import arrays
 from gapbatch.core.errors import InputError
+from gapbatch.core.schemas import WORD
 from gapbatch.core.settings import Settings
-from gapbatch.core.spans import Array
 from gapbatch.sources import cells
-from gapbatch.sources.cells import Place
-from gapbatch.sources.pieces import Chunk, Column
+from gapbatch.sources.sheets import Sheet
 
 
 class TradeRules(NamedTuple):
@@ -35,20 +32,19 @@ PRESETS = {
 CODED_ROLES = ("conditions", "tape", "suspicious", "action")
 
 
-def _spelt(column: Column) -> tuple[Array, list[str]]:
-    """A code for each cell and the text of each code, whether cells are lists or not."""
-    if (
-        isinstance(column.dtype, pl.List)
-        if isinstance(column, pl.Series)
-        else column.type.num_fields
-    ):
-        column = arrays.to_series(column).cast(pl.List(pl.String)).list.join(",")
-    return cells.names(column)
+class _Codes:
+    """A column of few distinct values, which are judged once each."""
 
+    def __init__(self, sheet: Sheet, role: str) -> None:
+        self._cells = pl.col(role)
+        if isinstance(sheet.types[role], pl.List):
+            self._cells = self._cells.cast(pl.List(pl.String)).list.join(",").cast(WORD)
+        self._values = sheet.collect(sheet.rows.select(self._cells.unique())).to_series()
+        self.texts: list[str] = cells.names(self._values).fill_null("").to_list()
 
-def _where(column: Column, holds: Callable[[str], bool]) -> Array:
-    codes, texts = _spelt(column)
-    return np.array(list(map(holds, texts))).take(codes)
+    def where(self, holds: Callable[[str], bool]) -> pl.Expr:
+        chosen = self._values.filter(pl.Series(map(holds, self.texts), dtype=pl.Boolean))
+        return self._cells.is_in(chosen.implode(), nulls_equal=True)
 
 
 def _preset(conditions: list[str], layout: str, settings: Settings, file: str) -> str:
@@ -75,40 +71,37 @@ def _preset(conditions: list[str], layout: str, settings: Settings, file: str) -
     return chosen
 
 
-def eligible(
-    chunk: Chunk, rows: int, layout: str, settings: Settings, place: Place
-) -> tuple[Array, str]:
+def eligible(sheet: Sheet, layout: str, settings: Settings) -> tuple[pl.Expr, str]:
     """Whether each trade can make a bar, and the name of the rules that said so."""
-    able = np.ones(rows, bool)
     coded = settings.exclude_conditions or settings.trade_rules in ("alpaca", "polygon")
     for role, needed in (("size", settings.min_trade_size), ("conditions", coded)):
-        if needed and role not in chunk:
+        if needed and not sheet.has(role):
             raise InputError(
-                f"{place.file} has no {role!r} column to judge its trades by.",
+                f"{sheet.file} has no {role!r} column to judge its trades by.",
                 "rename the column that holds it, or drop the flag.",
             )
-    if "size" in chunk:
-        size = cells.numbers(chunk["size"], "size", place)
-        able &= (size > 0) & (size >= settings.min_trade_size)
-    if "suspicious" in chunk:
-        able &= _where(chunk["suspicious"], lambda text: text.lower() in ("", "0", "false"))
-    if "action" in chunk and layout == "databento":
-        able &= _where(chunk["action"], lambda text: text == "T")
-    if "conditions" not in chunk:
+    able = pl.lit(True)
+    if sheet.has("size"):
+        size = sheet.numbers("size")
+        able &= (size > 0) & (size >= settings.min_trade_size) & size.is_not_nan()
+    if sheet.has("suspicious"):
+        able &= _Codes(sheet, "suspicious").where(lambda text: text.lower() in ("", "0", "false"))
+    if sheet.has("action") and layout == "databento":
+        able &= _Codes(sheet, "action").where(lambda text: text == "T")
+    if not sheet.has("conditions"):
         return able, "none"
-    index, conditions = _spelt(chunk["conditions"])
-    preset = _preset(conditions, layout, settings, place.file)
-    rules, code = (
-        PRESETS[preset],
-        r"[A-Za-z0-9@]" if preset == "alpaca" else r"[\w@]+(?: [a-z]\w*)*",
-    )
+    if not layout.startswith("lean"):
+        sheet.require_one_file()
+    conditions = _Codes(sheet, "conditions")
+    preset = _preset(conditions.texts, layout, settings, sheet.file)
+    rules = PRESETS[preset]
+    code = r"[A-Za-z0-9@]" if preset == "alpaca" else r"[\w@]+(?: [a-z]\w*)*"
 
-    def free_of(*excluded: str) -> Array:
-        free = [set(excluded).isdisjoint(re.findall(code, text)) for text in conditions]
-        return np.array(free).take(index)
+    def free_of(*excluded: str) -> pl.Expr:
+        return conditions.where(lambda text: set(excluded).isdisjoint(re.findall(code, text)))
 
     able &= free_of(*rules.excluded, *settings.exclude_conditions)
     if rules.excluded_off_tape_c:
-        on_c = "tape" in chunk and _where(chunk["tape"], lambda text: text in ("C", "3"))
-        able &= on_c | free_of(*rules.excluded_off_tape_c)
+        on_c = sheet.has("tape") and _Codes(sheet, "tape").where(lambda text: text in ("C", "3"))
+        able &= free_of(*rules.excluded_off_tape_c) | on_c
     return able, preset

@@ -1,15 +1,17 @@
 """Where scanned bars lie in time: stray stamps, the input's edges, and each series' next bar."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import accumulate
 
-import numpy as np
+import polars as pl
 
-from gapbatch.bars.runs import Runs
+from gapbatch.bars.runs import COUNT, LAST_STAMP, SPACING, bar_start
 from gapbatch.bars.scan import Scan
-from gapbatch.bars.validity import TRADED
+from gapbatch.bars.validity import is_kind
 from gapbatch.calendars.model import Calendar
 from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.spans import Array, expand, groups
+from gapbatch.core.schemas import MICROS, NUMBER
 
 _ISOLATION_DAYS = 366
 _RUNS_PER_LOAD = 500_000
@@ -17,26 +19,34 @@ _RUNS_PER_LOAD = 500_000
 
 def plausible_span(scan: Scan, calendar: Calendar) -> tuple[int, int]:
     """The time that holds every bar but the strays: a few stamps a year or more from the rest."""
-    by_day = scan.shelves[calendar].rows_by_day
-    days = np.array(sorted(day for day in by_day if day * DAY < scan.reading.far_future), np.int64)
-    if not len(days):
+    day, rows = pl.col("day"), pl.col("rows")
+    counts = sorted(scan.spools[calendar].rows_by_day.items())
+    days = pl.DataFrame(counts, {"day": pl.Int64, "rows": pl.Int64}, orient="row")
+    clusters = (
+        days.filter(day * DAY < scan.reading.far_future)
+        .group_by((day.diff() > _ISOLATION_DAYS).fill_null(True).cum_sum(), maintain_order=True)
+        .agg(rows.sum(), first=day.min(), last=day.max(), days=pl.len())
+    )
+    if clusters.is_empty():
         return 0, 0
-    clusters = groups(np.diff(days) <= _ISOLATION_DAYS, len(days))
-    rows = np.add.reduceat(np.array([by_day[day] for day in days.tolist()]), clusters.lo)
-    few = (clusters.lengths <= 3) & (rows <= max(3, rows.sum() // 1000))
+    few = (pl.col("days") <= 3) & (rows <= (rows.sum() // 1000).clip(3))
     # An empty cell often becomes zero, and zero is the first day of 1970.
-    at_epoch = (days[clusters.lo] >= -1) & (days[clusters.hi - 1] <= 31)
-    real = ~(few | at_epoch)
-    real[len(rows) - 1 - np.argmax((rows * ~at_epoch)[::-1])] = True
-    kept = clusters.take(real)
-    return int(days[kept.lo[0]] - 2) * DAY, int(days[kept.hi[-1] - 1] + 3) * DAY
+    at_epoch = (pl.col("first") >= -1) & (pl.col("last") <= 31)
+    fullest = (rows * ~at_epoch).rank("ordinal") == pl.len()
+    real = clusters.filter(fullest | ~(few | at_epoch))
+    return (real.item(0, "first") - 2) * DAY, (real.item(-1, "last") + 3) * DAY
 
 
-def loads(
-    scan: Scan, calendar: Calendar, start: int, end: int, renumber: Array, backwards: bool = False
-) -> Iterator[Runs]:
+def _loads(
+    scan: Scan,
+    calendar: Calendar,
+    start: int,
+    end: int,
+    numbers: pl.Series | None = None,
+    backwards: bool = False,
+) -> Iterator[pl.DataFrame]:
     """The runs from `start` to `end`, a day at first and then more at a time."""
-    by_day = scan.shelves[calendar].runs_by_day
+    by_day = scan.spools[calendar].runs_by_day
     # A daily bar may move into a neighbouring day.
     reach = (-1, 0, 1) if scan.size == DAY else (0,)
     near = {day + step for day in by_day for step in reach}
@@ -44,58 +54,52 @@ def loads(
     position, most_days = 0, 1
     while position < len(days):
         taken = days[position : position + most_days]
-        fitting = np.searchsorted(np.cumsum([by_day[day] for day in taken]), _RUNS_PER_LOAD)
-        together = np.searchsorted(np.abs(np.array(taken) - taken[0]), _ISOLATION_DAYS)
-        taken = taken[: max(1, min(int(fitting), int(together)))]
-        runs = scan.load(
-            calendar, max(start, min(taken) * DAY), min(end, (max(taken) + 1) * DAY), renumber
-        )
-        if len(runs):
+        taken = [day for day in taken if abs(day - taken[0]) < _ISOLATION_DAYS]
+        fitting = bisect_left(list(accumulate(by_day[day] for day in taken)), _RUNS_PER_LOAD)
+        taken = taken[: max(1, fitting)]
+        span = max(start, min(taken) * DAY), min(end, (max(taken) + 1) * DAY)
+        if (runs := scan.load(calendar, *span, numbers)).height:
             yield runs
         position, most_days = position + len(taken), 2 * len(taken)
 
 
-def last_stamp(scan: Scan, calendar: Calendar, start: int, end: int, renumber: Array) -> int:
-    runs = next(loads(scan, calendar, start, end, renumber, backwards=True), None)
-    return ALWAYS if runs is None else int(runs.last.max())
+def last_stamp(scan: Scan, calendar: Calendar, start: int, end: int) -> int:
+    runs = next(_loads(scan, calendar, start, end, backwards=True), None)
+    return ALWAYS if runs is None else int(runs.select(LAST_STAMP.max()).item())
 
 
-def first_stamps(scan: Scan, calendar: Calendar, start: int, end: int) -> Array:
-    """The first stamp of each scanned series, or NEVER."""
-    count = len(scan.series)
-    first = np.full(count, NEVER)
-    ours = np.array(
-        [scan.reading.calendar_of(key[2]) == calendar for key in scan.series]
-        if scan.reading.selected
-        else [True] * count,
-        bool,
-    )
-    for runs in loads(scan, calendar, start, end, np.arange(count, dtype=np.int32)):
-        np.minimum.at(first, runs.series, runs.stamp)
-        if first[ours].max() < NEVER:
+def first_stamps(scan: Scan, calendar: Calendar, start: int, end: int) -> pl.Series:
+    """The first stamp of each scanned series, or null."""
+    sought = scan.series.height
+    if scan.reading.selected:
+        sought = sum(scan.reading.calendar_of(n) == calendar for n in scan.series["instrument"])
+    firsts = pl.DataFrame(schema={"series": NUMBER, "stamp": MICROS})
+    for runs in _loads(scan, calendar, start, end):
+        firsts = pl.concat([firsts, runs.select(firsts.columns)]).group_by("series").min()
+        if firsts.height >= sought:
             break
-    return first
+    nothing = pl.repeat(None, scan.series.height, dtype=MICROS, eager=True)
+    return nothing.scatter(firsts["series"], firsts["stamp"])
 
 
 def next_bars(
-    scan: Scan, calendar: Calendar, renumber: Array, series: Array, after: Array, end: int
-) -> Array:
-    """When each series' first bar with volume that starts after `after` starts, or NEVER."""
-    found = np.full(len(series), NEVER)
-    if not len(series):
-        return found
-    asked = np.where(np.isin(renumber, series), renumber, -1)
-    for runs in loads(scan, calendar, int(after.min()), end, asked):
-        runs = runs.take(np.flatnonzero(runs.kind == TRADED))
-        waiting = np.flatnonzero(found == NEVER)
-        waiting = waiting[np.argsort(series[waiting])]
-        lo, hi = (np.searchsorted(series[waiting], runs.series, side) for side in ("left", "right"))
-        run, position = expand(lo, hi - lo)
-        pairs, question = runs.take(run), waiting[position]
-        start = pairs.stamp - pairs.closes * (scan.size - 1)
-        skipped = np.maximum(0, (after[question] - start) // pairs.step + 1)
-        later = skipped < pairs.count
-        np.minimum.at(found, question[later], (start + skipped * pairs.step)[later])
-        if found.max() < NEVER:
+    scan: Scan, calendar: Calendar, numbers: pl.Series, asked: pl.DataFrame, end: int
+) -> pl.Series:
+    """When the first bar with volume of each `series` starts, past its `after`; or NEVER."""
+    waiting = asked.select("series", "after").with_row_index("question")
+    found = pl.repeat(NEVER, asked.height, dtype=MICROS, eager=True)
+    wanted = numbers.set(~numbers.is_in(asked["series"].implode()).fill_null(False), None)
+    skipped = ((pl.col("after") - bar_start(scan.size)) // SPACING + 1).clip(0)
+    for runs in _loads(scan, calendar, asked.select(pl.min("after")).item(), end, wanted):
+        answers = (
+            runs.filter(is_kind("traded"))
+            .join(waiting, "series")
+            .filter(skipped < COUNT)
+            .group_by("question")
+            .agg(stamp=(bar_start(scan.size) + skipped * SPACING).min())
+        )
+        found = found.scatter(answers["question"], answers["stamp"])
+        waiting = waiting.join(answers, "question", "anti")
+        if waiting.is_empty():
             break
     return found

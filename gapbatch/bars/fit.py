@@ -1,18 +1,21 @@
-"""How well stamps fit a calendar's sessions, read one way or another."""
+"""How well samples of stamps fit a calendar's sessions, read one way or another."""
 
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
+from gapbatch.bars.runs import STAMP
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import OPEN, schedule
-from gapbatch.core import clock
+from gapbatch.calendars.schedule import IS_OPEN, schedule, slot_origin
 from gapbatch.core.clock import DAY
-from gapbatch.core.spans import Array
+from gapbatch.core.frames import ceil_div, lookup
+from gapbatch.core.intervals import END, START
 
 _SAMPLED_DAYS = 30
+# A sample holds the stamps that are within this of its middle.
 REACH = _SAMPLED_DAYS * DAY // 2
+_SEASON_DAYS = 128
 
 
 class Way(NamedTuple):
@@ -33,63 +36,120 @@ class Fit(NamedTuple):
     bars_at_the_close: float
 
 
+def position(when: pl.Expr) -> pl.Expr:
+    """Times near each sample's `middle` on one line, each sample's after the one before."""
+    return pl.col("sample").cast(pl.Int64) * 4 * REACH + (when - pl.col("middle"))
+
+
 def season(when: int) -> int:
-    return min(max(when // DAY // 128, -100), 400)
+    """Samples of one season share their sessions' edges."""
+    return min(max(when // DAY // _SEASON_DAYS, -100), 400)
 
 
 @lru_cache(maxsize=256)
-def sessions(calendar: Calendar, number: int) -> set[tuple[int, int]]:
-    edges = _edges(calendar, clock.MINUTE, "session", number)
-    return set(zip(edges["start"].tolist(), edges["end"].tolist(), strict=True))
+def _open_hours(calendar: Calendar, season: int) -> pl.DataFrame:
+    first = season * _SEASON_DAYS - _SAMPLED_DAYS
+    days, hours = schedule(calendar, first, first + _SEASON_DAYS + 2 * _SAMPLED_DAYS)
+    bounds = days.select("day", day_start=START, day_end=END)
+    return hours.filter(IS_OPEN).join(bounds, "day", maintain_order="left")
 
 
 @lru_cache(maxsize=256)
-def _edges(calendar: Calendar, size: int, anchor: str, number: int) -> dict[str, Array]:
-    """The first and last slot of each open stretch, for a season of days and a margin."""
-    first = number * 128 - _SAMPLED_DAYS
-    days = schedule(calendar, first, first + 128 + 2 * _SAMPLED_DAYS)
-    is_open = days.status == OPEN
-    start, end, day = days.start[is_open], days.end[is_open], days.day[is_open] - first
-    origin = days.origins(anchor)[is_open]
-    first_start, last_start = start - (start - origin) % size, end - 1 - (end - 1 - origin) % size
-    # Each edge has two stamps that fill it, as vendors differ on clipped slots.
-    return {
-        "start": start,
-        "end": end,
-        "first_start": first_start,
-        "day_start": np.minimum(days.bounds[day], first_start),
-        "day_end": days.bounds[day + 1],
-        "after_pause": np.append(True, start[1:] > end[:-1])[: len(start)],
-        "before_pause": np.append(start[1:] > end[:-1], True)[: len(start)],
-        "open": np.stack([first_start, start, last_start, last_start, end], axis=1),
-        "close": np.stack(
-            [first_start + size, np.minimum(first_start + size, end), end, last_start + size, end],
-            axis=1,
-        ),
-    }
+def sessions(calendar: Calendar, season: int) -> set[tuple[int, int]]:
+    return set(_open_hours(calendar, season).select("start", "end").iter_rows())
 
 
-def fit(stamps: Array, calendar: Calendar, middle: int, size: int, way: Way) -> Fit:
-    """`stamps` are distinct and sorted, and are all of a sample's within REACH of `middle`."""
-    edges = _edges(calendar, size, way.anchor, season(middle))
-    within = stamps - (way.label == "close")
-    touched = np.searchsorted(within, edges["day_end"]) > np.searchsorted(
-        within, edges["day_start"]
+@lru_cache(maxsize=256)
+def _edges(calendar: Calendar, season: int, size: int, label: str, anchor: str) -> pl.DataFrame:
+    """Open hours, with the stamps that fill their first and last slots.
+
+    Each slot has two, as vendors differ on clipped slots.
+    """
+    origin = slot_origin(anchor)
+    first, last = START - (START - origin) % size, END - 1 - (END - 1 - origin) % size
+    stamps = {
+        "open": (first, START, last, last),
+        "close": (first + size, pl.min_horizontal(first + size, END), END, last + size),
+    }[label]
+    return _open_hours(calendar, season).select(
+        "start",
+        "end",
+        "day_end",
+        day_start=pl.min_horizontal("day_start", first),
+        first_slot=first,
+        after_pause=(END.shift() < START).fill_null(True),
+        before_pause=(START.shift(-1) > END).fill_null(True),
+        **dict(zip(("first_a", "first_b", "last_a", "last_b"), stamps, strict=True)),
     )
-    whole = (edges["start"] >= middle - REACH + DAY) & (edges["end"] <= middle + REACH - DAY)
-    rows = np.flatnonzero(touched & whole)
-    if not len(rows):
-        return Fit(0, 0, 0, len(stamps), 0)
-    probes = edges[way.label][rows]
-    found = stamps.take(np.searchsorted(stamps, probes), mode="clip") == probes
-    firsts, lasts = found[:, 0] | found[:, 1], found[:, 2] | found[:, 3]
-    scored = np.concatenate(
-        [firsts[edges["after_pause"][rows]], lasts[edges["before_pause"][rows]]]
+
+
+def fits(
+    stamps: pl.DataFrame, calendar: Calendar, season: int, size: int, way: Way
+) -> dict[int, Fit]:
+    """The fit of each sample. `stamps` has `sample`, its `middle` and `stamp`, in order."""
+    edges = _edges(calendar, season, size, way.label, way.anchor)
+    # A close label belongs to the time before it.
+    shift = int(way.label == "close")
+
+    line = pl.lit(stamps.select(position(STAMP)).to_series())
+
+    def count(start: pl.Expr, end: pl.Expr) -> pl.Expr:
+        return line.search_sorted(position(end)).cast(pl.Int64) - line.search_sorted(
+            position(start)
+        )
+
+    def has(*columns: str) -> pl.Expr:
+        return pl.any_horizontal(count(pl.col(name), pl.col(name) + 1) > 0 for name in columns)
+
+    samples = stamps.set_sorted("sample").group_by("sample", maintain_order=True)
+    spans = samples.agg(pl.first("middle"), first=STAMP.first(), last=STAMP.last(), stamps=pl.len())
+    nearby = pl.int_ranges(
+        pl.lit(edges["day_end"]).search_sorted(pl.col("first") - shift, "right"),
+        pl.lit(edges["day_start"]).search_sorted(pl.col("last") - shift, "right"),
     )
-    if not len(scored):
-        # A market that never pauses has no edges but the file's own.
-        scored = np.array([firsts[0], lasts[-1]]) | (touched & ~whole).any()
-    start, end = edges["first_start"][touched], edges["end"][touched]
-    inside = int((np.searchsorted(within, end) - np.searchsorted(within, start)).sum())
-    fill = inside / float(np.ceil((end - start) / size).sum())
-    return Fit(scored.mean(), len(rows), fill, len(stamps) - inside, found[:, 4].mean())
+    touched = (
+        spans.with_columns(edge=nearby)
+        .explode("edge")
+        .with_columns(lookup(column, "edge") for column in edges)
+        .filter(count(pl.col("day_start") + shift, pl.col("day_end") + shift) > 0)
+        .with_columns(
+            whole=(pl.col("middle") - REACH + DAY <= START)
+            & (pl.col("middle") + REACH - DAY >= END),
+            has_first=has("first_a", "first_b"),
+            has_last=has("last_a", "last_b"),
+            has_close=has("end"),
+            inside=count(pl.col("first_slot") + shift, END + shift),
+            slots=ceil_div(END - pl.col("first_slot"), size),
+        )
+    )
+    unscored = {sample: Fit(0, 0, 0, n, 0) for sample, n in spans["sample", "stamps"].iter_rows()}
+    return unscored | {sample: Fit(*fit) for sample, *fit in _scored(touched).iter_rows()}
+
+
+def _scored(touched: pl.DataFrame) -> pl.DataFrame:
+    whole, has_first, has_last = pl.col("whole"), pl.col("has_first"), pl.col("has_last")
+    opening, closing = whole & pl.col("after_pause"), whole & pl.col("before_pause")
+    totals = touched.group_by("sample").agg(
+        pl.col("stamps").first(),
+        pl.col("inside", "slots").sum(),
+        sessions=whole.sum(),
+        edges=opening.sum() + closing.sum(),
+        filled=(opening & has_first).sum() + (closing & has_last).sum(),
+        closing_bars=(whole & pl.col("has_close")).sum(),
+        goes_on=(~whole).any(),
+        own_edges=has_first.first().cast(pl.Int8) + has_last.last().cast(pl.Int8),
+    )
+    # A market that never pauses has no edges but the file's own.
+    score = (
+        pl.when(pl.col("edges") > 0).then(pl.col("filled") / pl.col("edges"))
+        .when("goes_on").then(1.0)
+        .otherwise(pl.col("own_edges") / 2)
+    )  # fmt: skip
+    return totals.filter(pl.col("sessions") > 0).select(
+        "sample",
+        score=score,
+        sessions="sessions",
+        fill=pl.col("inside") / pl.col("slots"),
+        outside=pl.col("stamps") - pl.col("inside"),
+        bars_at_the_close=pl.col("closing_bars") / pl.col("sessions"),
+    )

@@ -1,53 +1,45 @@
-"""Putting runs of stamps on the grid's cells."""
+"""Putting runs of stamps in the grid's bins."""
 
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
-from gapbatch.bars.runs import NO_RUNS, Runs, concatenate
+from gapbatch.bars.runs import COUNT, SPACING, STAMP, bar_start, singles
 from gapbatch.calendars.grid import Grid
-from gapbatch.core.spans import Array, Spans
+from gapbatch.core.frames import lookup
+from gapbatch.core.intervals import START
+from gapbatch.core.schemas import NUMBER
+
+_TIMING = ("stamp", "count", "spacing", "close_label")
 
 
 class Placed(NamedTuple):
-    """Runs with the cells that they fill, and single rows whose stamp names no cell."""
+    # With the bins that they fill, as `start` and `end`, in place of their stamps.
+    runs: pl.DataFrame
+    # Single rows whose stamp names no bin.
+    misplaced: pl.DataFrame
 
-    runs: Runs
-    cells: Spans
-    misplaced: Runs
 
-
-def place(runs: Runs, grid: Grid) -> Placed:
-    """Place runs that lie within the grid."""
-    size = grid.layout.size
+def place(runs: pl.DataFrame, grid: Grid) -> Placed:
+    """Place runs that lie within the grid: whole where they step as it does, else row by row."""
     if not grid.uniform:
         return _place_singly(runs, grid)
-    offset = runs.stamp - (grid.cell_bounds[0] + runs.closes * (size - 1))
-    lo = offset // size
-    regular = lo * size == offset
-    if np.any(runs.step != size):
-        regular &= (runs.step == size) | (runs.count == 1)
-    if regular.all():
-        return Placed(runs, Spans(lo, lo + runs.count), NO_RUNS)
-    rest = _place_singly(runs.take(np.flatnonzero(~regular)), grid)
-    placed = concatenate([runs.take(np.flatnonzero(regular)), rest.runs])
-    lo = np.concatenate([lo[regular], rest.cells.lo])
-    return Placed(placed, Spans(lo, lo + placed.count), rest.misplaced)
+    size, offset = grid.spec.size, pl.col("offset")
+    runs = runs.with_columns(offset=bar_start(size) - grid.start)
+    in_step = runs.select((offset % size == 0) & ((size == SPACING) | (COUNT == 1))).to_series()
+    start = (offset // size).cast(NUMBER)
+    placed = runs.filter(in_step).with_columns(start=start).with_columns(end=START + COUNT)
+    rest = _place_singly(runs.filter(~in_step).drop("offset"), grid)
+    return Placed(pl.concat([placed.drop("offset", *_TIMING), rest.runs]), rest.misplaced)
 
 
-def cell_of(stamps: Array, grid: Grid) -> Array:
-    return np.searchsorted(grid.cell_bounds, stamps, "right") - 1
-
-
-def _place_singly(runs: Runs, grid: Grid) -> Placed:
-    rows = runs.singles()
-    cell = cell_of(rows.stamp, grid)
-    start, end = grid.cell_times.take(cell)
+def _place_singly(runs: pl.DataFrame, grid: Grid) -> Placed:
+    rows = singles(runs).with_columns(start=grid.bin_at(STAMP), end=grid.bin_at(STAMP) + 1)
+    stamp, opens, closes = (lookup(grid.bins[n], START) for n in ("stamp", "opens", "closes"))
     # Vendors stamp a clipped slot by the clock or by the part that trades.
-    opens = grid.cell_times.lo.copy()
-    opens[grid.slot_cells] = grid.slots.opens
-    ends_it = (rows.stamp + 1 == end) | (rows.stamp + 1 == start + grid.layout.size)
-    fits = np.where(rows.closes, ends_it, (rows.stamp == start) | (rows.stamp == opens[cell]))
-    if fits.all():
-        return Placed(rows, Spans(cell, cell + 1), NO_RUNS)
-    return Placed(rows.take(fits), Spans(cell[fits], cell[fits] + 1), rows.take(~fits))
+    fits = rows.select(
+        pl.when("close_label")
+        .then((closes == STAMP + 1) | (stamp + grid.spec.size == STAMP + 1))
+        .otherwise((stamp == STAMP) | (opens == STAMP))
+    ).to_series()
+    return Placed(rows.filter(fits).drop(_TIMING), rows.filter(~fits).drop("start", "end"))

@@ -1,32 +1,31 @@
-"""From a piece of a file to its rows as arrays: series, instant and kind."""
+"""From a chunk to queries of its rows: each one's series, instant and kind."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from gapbatch.bars.columns import Columns, find_columns
 from gapbatch.bars.eligibility import CODED_ROLES, eligible
 from gapbatch.bars.layouts import PRICES, VendorLayout
-from gapbatch.bars.naming import name_from_path
-from gapbatch.bars.reading import Columns, Reading, find_columns
-from gapbatch.bars.validity import QUIET, VOID, row_kinds
+from gapbatch.bars.members import Naming, find_naming
+from gapbatch.bars.reading import Reading
+from gapbatch.bars.times import WRITTEN, Stamped, instants, time_role, with_stamps
+from gapbatch.bars.validity import kind, row_kind
 from gapbatch.calendars.model import Calendar
-from gapbatch.core import arrays, clock
+from gapbatch.core import clock
 from gapbatch.core.clock import DAY, SECOND
-from gapbatch.core.spans import Array, densify
-from gapbatch.sources import cells, stamps
-from gapbatch.sources.cells import Place
-from gapbatch.sources.delimited import data_rows
-from gapbatch.sources.pieces import Chunk, Column, Piece
+from gapbatch.core.frames import ceil_div
+from gapbatch.core.schemas import MICROS, NAMES, WORD
+from gapbatch.sources import stamps
 from gapbatch.sources.roles import says_utc
-from gapbatch.sources.stamps import BLANK, Stamps
+from gapbatch.sources.sheets import Sheet, sheet_of
+from gapbatch.sources.source import Chunk, NotAlikeError, readable
 
-_NUMBERS = (*PRICES, "volume", "size")
-_SERIES = ("venue", "feed", "instrument")
+VALUES = (*PRICES, "volume")
 
 
 class Convention(NamedTuple):
@@ -39,208 +38,148 @@ class Convention(NamedTuple):
     trade_rules: str | None = None
 
 
-class Members(NamedTuple):
-    """The series in some rows. Venues and feeds are None where the file does not name them."""
+class Rows(NamedTuple):
+    """The selected rows on one calendar.
 
-    instruments: list[str]
-    venues: list[str] | None = None
-    feeds: list[str] | None = None
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows on one calendar.
-
-    A close label is stored as its bar's last microsecond, so that a stamp always lies in its slot.
+    Beside their roles' columns, the sheet's rows have `stamp`, `kind` and `available`.
     """
 
+    sheet: Sheet
+    naming: Naming
     calendar: Calendar
     convention: Convention
-    members: Members
-    member: Array
-    stamp: Array
-    kind: Array | None
-    values: dict[str, Array]
-    available: Array | None
-    # Whether rows were left out for coming after the cutoff.
-    withheld: bool = False
-
-    def take(self, rows: Array) -> "Rows":
-        return replace(
-            self,
-            member=self.member[rows],
-            stamp=self.stamp[rows],
-            kind=None if self.kind is None else self.kind[rows],
-            values={name: column[rows] for name, column in self.values.items()},
-            available=None if self.available is None else self.available[rows],
-        )
+    # The names of the series whose rows were left out.
+    unselected: pl.DataFrame | None
 
 
-def read_rows(piece: Piece, reading: Reading, with_values: bool = False) -> Iterator[Rows]:
-    """Rows that were knowable at the cutoff. `with_values` keeps prices and volume."""
-    if not piece.headers:
+def read_rows(chunk: Chunk, reading: Reading) -> Iterator[Rows]:
+    if not chunk.headers:
         return
-    groups = find_columns(piece, reading)
-    for roles, _ in groups:
-        if "volume" in roles and not with_values and piece.all_positive(roles["volume"]):
-            del roles["volume"]
-    wanted = {header: role for group in groups for role, header in group.roles.items()}
-    numbers = [header for header, role in wanted.items() if role in _NUMBERS]
-    labels = [header for header, role in wanted.items() if role in (*_SERIES, *CODED_ROLES)]
-    first_row = piece.first_row
-    for chunk in piece.read(list(wanted), numbers, labels):
-        for group in groups if len(next(iter(chunk.values()))) else ():
-            by_role = {role: chunk[header] for role, header in group.roles.items()}
-            for rows in _chunk_rows(by_role, group, piece, reading, Place(piece.file, first_row)):
-                yield _knowable(rows if with_values else replace(rows, values={}), reading)
-        first_row += len(next(iter(chunk.values())))
+    tables = find_columns(chunk.headers, chunk.origins[0].file, reading)
+    wanted = {header: role for table in tables for role, header in table.roles.items()}
+    numbers = [header for header, role in wanted.items() if role in (*VALUES, "size")]
+    with readable(chunk.origins[0].file):
+        scan = chunk.scan(list(wanted), numbers)
+        # A wide table is read once for all its tickers.
+        scan = scan.collect().lazy() if tables[1:] else scan
+    for table in tables:
+        sheet = sheet_of(scan, table.roles, chunk, None)
+        yield from _table_rows(sheet.without_empty_rows(time_role(sheet)), chunk, table, reading)
 
 
-def _chunk_rows(
-    chunk: Chunk, group: Columns, piece: Piece, reading: Reading, place: Place
-) -> Iterator[Rows]:
-    role, column = stamp_column(chunk)
-    header = group.roles[role]
-    if isinstance(column, pl.Series) and column.dtype == pl.String:
-        kept = data_rows(chunk, role, header)
-        if kept is not None:
-            chunk = {name: arrays.to_series(cells_).gather(kept) for name, cells_ in chunk.items()}
-            column, place = column.gather(kept), place.keep(kept)
-        if not len(column):
-            return
-    is_text = isinstance(column, pl.Series) and column.dtype == pl.String
-    layout = reading.layout(piece, str(column[0]) if is_text else "")
-    if not layout.timezone and says_utc(header):
-        layout = layout._replace(timezone="UTC")
-    parsed = _parse_stamps(column, header, layout, piece, reading, place)
-    if reading.settings.ignore_zone and reading.purpose == "bars":
-        parsed = parsed._replace(naive=True)
-    stamps.require_plausible(parsed.values, header, place, blanks_allowed=False)
-    values = {
-        r: cells.numbers(chunk[r], group.roles[r], place) for r in _NUMBERS[:-1] if r in chunk
-    }
-    if layout.no_volume is not None and "volume" in values:
-        values["volume"] = np.where(values["volume"] == layout.no_volume, np.nan, values["volume"])
-    kinds, rules = row_kinds(values) if values else None, None
-    if reading.purpose == "trades":
-        able, rules = eligible(chunk, len(parsed.values), layout.name, reading.settings, place)
-        kinds = None if able.all() else (~able).astype(np.uint8) * QUIET
-    member, members, by_path = _members(chunk, group, piece, reading, parsed, place)
-    label = "close" if role == "close_time" else reading.label or layout.label or "open"
-    # A vendor that labels intraday bars by their close still labels daily ones by their date.
-    if parsed.dates_only or (
-        label == layout.label and not reading.label and not (parsed.values % DAY).any()
-    ):
-        label = "open"
-    available = None
-    if "available_at" in chunk:
-        available = stamps.parse(chunk["available_at"], "available_at", place).values
-    for calendar, rows in _by_calendar(member, members, reading):
-        zone = (
-            None if parsed.naive is False else reading.zone(layout, piece.file) or calendar.timezone
-        )
-        convention = Convention(layout.name, zone, label, by_path, rules)
-        whole = Rows(calendar, convention, members, member, parsed.values, kinds, values, available)
-        part, where = (whole, place) if rows is None else (whole.take(rows), place.keep(rows))
-        naive = (
-            parsed.naive if rows is None or isinstance(parsed.naive, bool) else parsed.naive[rows]
-        )
-        if parsed.dates_only:
-            # A date names a session, whatever zone the file's other columns may be in.
-            instants = clock.from_wall(part.stamp + DAY // 2, calendar.timezone)
-        else:
-            instants = stamps.to_utc(
-                Stamps(part.stamp, naive), zone or "UTC", header, where, part.member
-            )
+def _table_rows(sheet: Sheet, chunk: Chunk, table: Columns, reading: Reading) -> Iterator[Rows]:
+    words = [r for r in (*NAMES, *CODED_ROLES) if sheet.has(r) and sheet.types[r] == pl.String]
+    sheet = sheet.with_rows(sheet.rows.with_columns(pl.col(words).cast(WORD)))
+    layout = _layout(sheet, chunk, reading)
+    stamped = _stamped(sheet, layout, reading)
+    stamped, rules = _with_kinds(stamped, layout, reading)
+    naming = find_naming(sheet, reading, table.instrument, lambda: _year(stamped.sheet))
+    label = _label(stamped, layout, reading)
+    for calendar, ours, unselected in _by_calendar(stamped.sheet, naming, reading):
+        zone = reading.zone(layout, sheet.file) or calendar.timezone if stamped.any_naive else None
+        stamp = instants(stamped._replace(sheet=ours), zone or "UTC", calendar.timezone)
         if label == "close":
-            instants = -(-instants // SECOND) * SECOND - 1
-        yield replace(
-            part,
-            stamp=instants,
-            convention=convention._replace(label="date") if parsed.dates_only else convention,
-        )
+            stamp = ceil_div(stamp, SECOND) * SECOND - 1
+        rows = ours.rows.with_columns(stamp=stamp).with_columns(_kind_at_cutoff(reading, label))
+        convention = Convention(layout.name, zone, label, naming.by_path, rules)
+        yield Rows(ours.with_rows(rows), naming, calendar, convention, unselected)
 
 
-def stamp_column(chunk: Chunk) -> tuple[str, Column]:
-    role = next(role for role in ("timestamp", "date", "close_time", "index") if role in chunk)
-    if role == "timestamp" and "date" in chunk and stamps.is_time_of_day(chunk[role]):
-        return role, stamps.join_date_and_time(chunk["date"], chunk[role])
-    return role, chunk[role]
+def _layout(sheet: Sheet, chunk: Chunk, reading: Reading) -> VendorLayout:
+    """The layout of all the sheet's files, by their headers, paths and first stamps."""
+    role = time_role(sheet)
+    spelt = [n for n in {role, "date"} if sheet.has(n) and not sheet.types[n].is_temporal()]
+    firsts = pl.DataFrame({"origin": [0]})
+    if sheet.types[role] == pl.String or (spelt and sheet.origins[1:]):
+        firsts = sheet.collect(sheet.rows.filter(pl.col("origin").diff().ne_missing(0)))
+    texts = firsts[role] if sheet.types[role] == pl.String else [""] * firsts.height
+    layouts = {
+        reading.layout(chunk.headers, sheet.origins[index], text or "")
+        for index, text in zip(firsts["origin"], texts, strict=True)
+    } or {reading.layout(chunk.headers, sheet.origins[0], "")}
+    layout = layouts.pop()
+    if sheet.origins[1:] and not layout.dated_by_name:
+        order = reading.settings.date_order or layout.date_order
+        if not all(stamps.are_spelt_alike(firsts[name], order) for name in spelt):
+            raise NotAlikeError
+    if layouts:
+        raise NotAlikeError
+    return layout._replace(
+        timezone=layout.timezone or ("UTC" if says_utc(sheet.headers[role]) else None)
+    )
 
 
-def _parse_stamps(
-    column: Column, header: str, layout: VendorLayout, piece: Piece, reading: Reading, place: Place
-) -> Stamps:
-    if not layout.dated_by_name:
-        order = reading.settings.date_order or layout.date_order or piece.date_order
-        return stamps.parse(column, header, place, order)
-    day = clock.day_number(date.fromisoformat(re.findall(r"(?<!\d)(\d{8})_", piece.file)[-1]))
-    offsets = np.nan_to_num(cells.numbers(column, header, place) * 1000, nan=-1).astype(np.int64)
-    return Stamps(np.where(offsets < 0, BLANK, day * DAY + offsets), True)
+def _stamped(sheet: Sheet, layout: VendorLayout, reading: Reading) -> Stamped:
+    order = reading.settings.date_order or layout.date_order or sheet.date_order
+    dates = (re.findall(r"(?<!\d)(\d{8})_", origin.file)[-1] for origin in sheet.origins)
+    days = [clock.day_number(date.fromisoformat(d)) for d in dates] if layout.dated_by_name else []
+    ignore_zone = reading.settings.ignore_zone and reading.purpose == "bars"
+    return with_stamps(replace(sheet, date_order=order), ignore_zone, days)
 
 
-def _members(
-    chunk: Chunk, group: Columns, piece: Piece, reading: Reading, parsed: Stamps, place: Place
-) -> tuple[Array, Members, bool]:
-    """Each row's series, from its columns, else the file's folders, else its name."""
-    hive = piece.source.hive_keys
-    folders = reading.vocabulary.match_loosely(list(hive)) if hive else {}
-    constant = {role: hive[key] for role, key in folders.items() if role in _SERIES}
-    named = group.instrument or constant.get("instrument")
-    by_path = "instrument" not in chunk and not named and not reading.sole_instrument
-    if by_path:
-        year = clock.instant(parsed.values[len(parsed.values) // 2]).year
-        path = piece.source.location + piece.file.removeprefix(piece.source.name)
-        named = name_from_path(path, year) if path else "bars"
-    constant["instrument"] = named or reading.sole_instrument or ""
-    member: Array | None = None
-    found: dict[str, list[str]] = {}
-    for role in (role for role in _SERIES if role in chunk):
-        codes, names = cells.names(chunk[role])
-        if role == "instrument" and "" in names:
-            empty = np.array([not name for name in names])[codes]
-            if empty.any():
-                raise place.error(
-                    group.roles[role], int(empty.argmax()), None, "name the row's instrument."
-                )
-        if member is None:
-            member, found = codes, {role: names}
-        else:
-            used, member = densify(
-                member.astype(np.int64) * len(names) + codes,
-                len(next(iter(found.values()))) * len(names),
-            )
-            found = {r: [old[i] for i in used // len(names)] for r, old in found.items()}
-            found[role] = [names[i] for i in used % len(names)]
-    count = len(next(iter(found.values()))) if found else 1
-    found = {role: [cells.clean_name(name)] * count for role, name in constant.items()} | found
-    member = np.zeros(len(parsed.values), np.int32) if member is None else member
-    return member, Members(found["instrument"], found.get("venue"), found.get("feed")), by_path
+def _with_kinds(
+    stamped: Stamped, layout: VendorLayout, reading: Reading
+) -> tuple[Stamped, str | None]:
+    """Add the rows' `kind` and `available`. Also gives the rules by which trades were judged."""
+    sheet, rules = stamped.sheet, None
+    values = {role: sheet.numbers(role) for role in VALUES if sheet.has(role)}
+    if layout.no_volume is not None and "volume" in values:
+        values["volume"] = pl.when(values["volume"] != layout.no_volume).then(values["volume"])
+    if reading.purpose == "trades":
+        able, rules = eligible(sheet, layout.name, reading.settings)
+        kinds = pl.when(able).then(kind("traded")).otherwise(kind("quiet"))
+    else:
+        kinds = row_kind({role: pl.col(role) for role in values})
+    available = sheet.stamps("available_at").values if sheet.has("available_at") else None
+    rows = sheet.rows.with_columns(**values, available=pl.lit(available, MICROS))
+    return stamped._replace(sheet=sheet.with_rows(rows.with_columns(kind=kinds))), rules
+
+
+def _year(sheet: Sheet) -> int:
+    middle = sheet.collect(sheet.rows.select(WRITTEN.median().cast(MICROS))).item()
+    return clock.instant(middle or 0).year
+
+
+def _label(stamped: Stamped, layout: VendorLayout, reading: Reading) -> str:
+    sheet = stamped.sheet
+    if stamped.dates_only:
+        return "date"
+    label = "close" if time_role(sheet) == "close_time" else reading.label or layout.label or "open"
+    # A vendor that labels intraday bars by their close still labels daily ones by their date.
+    if label == layout.label and not reading.label:
+        at_midnight = sheet.rows.group_by("origin").agg((WRITTEN % DAY == 0).all())
+        if sheet.collect(at_midnight)["written"].any():
+            sheet.require_one_file()
+            return "open"
+    return label
 
 
 def _by_calendar(
-    member: Array, members: Members, reading: Reading
-) -> Iterator[tuple[Calendar, Array | None]]:
-    """The rows of the selected instruments on each calendar. None stands for all the rows."""
-    if reading.selected is None:
-        yield reading.calendar, None
+    sheet: Sheet, naming: Naming, reading: Reading
+) -> Iterator[tuple[Calendar, Sheet, pl.DataFrame | None]]:
+    """The rows of the selected instruments on each calendar, and the names of the others."""
+    if reading.selected is None or (reading.keeps_all and reading.calendars == [reading.calendar]):
+        yield reading.calendar, sheet, None
         return
-    calendars = [reading.calendar_of(name) for name in members.instruments]
+    keys = sheet.collect(sheet.rows.select(naming.keys).unique(maintain_order=True))
+    names = naming.named(keys)
+    # A row without a name is kept, to be refused with the others' faults.
+    calendars = [
+        reading.calendar_of(name) if name else reading.calendar for name in names["instrument"]
+    ]
+    unselected = names.filter(pl.Series([one is None for one in calendars], dtype=pl.Boolean))
     for calendar in dict.fromkeys(filter(None, calendars)) or [reading.calendar]:
-        ours = np.array([one is calendar for one in calendars])
-        yield calendar, None if ours.all() else np.flatnonzero(ours[member])
+        ours = keys.filter(pl.Series([one is calendar for one in calendars], dtype=pl.Boolean))
+        rows = sheet.rows.join(
+            ours.lazy(), naming.keys, "semi", nulls_equal=True, maintain_order="left"
+        )
+        yield calendar, sheet if ours.height == keys.height else sheet.with_rows(rows), unselected
 
 
-def _knowable(rows: Rows, reading: Reading) -> Rows:
+def _kind_at_cutoff(reading: Reading, label: str) -> pl.Expr:
     # A bar is stamped before it ends; a trade at the cutoff itself is knowable. A date is
     # stamped at noon, which a half day can end before: the plan drops unfinished sessions.
-    latest = reading.as_of + (reading.purpose == "trades") + DAY * (rows.convention.label == "date")
-    later: Array = np.zeros(1, bool)
-    if len(rows.stamp) and rows.stamp.max() >= latest:
-        later = (rows.stamp >= latest) & (rows.stamp < reading.far_future)
-    if rows.available is not None:
-        later = later | (rows.available > reading.as_of)
-    drop = later if rows.kind is None else later | (rows.kind == VOID)
-    if not drop.any():
-        return rows
-    return replace(rows.take(np.flatnonzero(~drop)), withheld=bool(later.any()))
+    latest = reading.as_of + (reading.purpose == "trades") + DAY * (label == "date")
+    later = pl.col("stamp").is_between(latest, reading.far_future, "left")
+    withheld = later | (pl.col("available") > reading.as_of)
+    return pl.when(withheld).then(kind("withheld")).otherwise("kind").alias("kind")

@@ -1,96 +1,74 @@
-"""Runs: rows of one series whose stamps follow each other a fixed step apart."""
+"""Runs: rows of one series whose stamps follow each other a fixed spacing apart."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+import polars as pl
 
-import numpy as np
+from gapbatch.bars.validity import KIND
+from gapbatch.calendars.schedule import Schedule
+from gapbatch.core import intervals
+from gapbatch.core.clock import DAY
+from gapbatch.core.frames import ceil_div
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import MICROS, NUMBER, declare
 
-from gapbatch.core.spans import NOTHING, Array, expand
-
-
-@dataclass(frozen=True)
-class Runs:
-    series: Array
-    stamp: Array
-    count: Array
-    kind: Array
-    # Each run's block: the piece of a file that it came from.
-    block: Array
-    # One value for all runs, or one for each. Close labels sit on their bar's last microsecond.
-    step: Array
-    closes: Array
-    # Only where rows were read again to settle duplicates.
-    digest: Array | None = None
-    available: Array | None = None
-
-    def __len__(self) -> int:
-        return len(self.stamp)
-
-    @property
-    def last(self) -> Array:
-        last: Array = np.multiply(self.count, self.step, dtype=np.int64)
-        last += self.stamp
-        last -= self.step
-        return last
-
-    def take(self, rows: Array) -> "Runs":
-        return Runs(**{n: c if c is None or not c.ndim else c[rows] for n, c in vars(self).items()})
-
-    def singles(self) -> "Runs":
-        """One run for each row."""
-        if not len(self) or self.count.max() == 1:
-            return self
-        run, position = expand(np.zeros(len(self), np.int64), self.count)
-        rows = self.take(run)
-        return replace(
-            rows, stamp=rows.stamp + position * rows.step, count=np.ones_like(rows.count)
-        )
-
-    def clipped(self, lo: Array | int, hi: Array | int) -> "Runs":
-        """The rows stamped from `lo` up to `hi`, which are bounds for all runs or for each."""
-        if not len(self):
-            return self
-        if np.ndim(lo) == 0 and lo <= self.stamp.min() and self.last.max() < hi:
-            return self
-        skipped = np.maximum(0, -((self.stamp - lo) // self.step))
-        count = np.minimum(self.count, -((self.stamp - hi) // self.step)) - skipped
-        trimmed = replace(
-            self, stamp=self.stamp + skipped * self.step, count=count.astype(np.int32)
-        )
-        return trimmed.take(np.flatnonzero(count > 0))
-
-    def split(self, bounds: Array) -> tuple["Runs", Array]:
-        """Cut runs that lie within sorted `bounds` at each bound, and give each one's interval."""
-        if len(bounds) == 2:
-            return self, np.zeros(len(self), np.int64)
-        first = np.searchsorted(bounds, self.stamp, "right") - 1
-        last = self.last
-        if (last < bounds[first + 1]).all():
-            return self, first
-        run, interval = expand(first, np.searchsorted(bounds, last, "right") - first)
-        pieces = self.take(run).clipped(bounds[interval], bounds[interval + 1])
-        return pieces, np.searchsorted(bounds, pieces.stamp, "right") - 1
-
-
-NO_RUNS = Runs(
-    NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, np.array(1), np.array(False), NOTHING, NOTHING
+# A `close_label` sits on its bar's last microsecond, so that a stamp always lies in its slot.
+RUNS = declare(
+    {
+        "series": NUMBER,
+        "stamp": MICROS,
+        "count": NUMBER,
+        "kind": KIND,
+        "file": NUMBER,
+        "spacing": MICROS,
+        "close_label": pl.Boolean,
+    }
 )
+STAMP, COUNT, SPACING = pl.col("stamp"), pl.col("count"), pl.col("spacing")
+LAST_STAMP = STAMP + (COUNT - 1) * SPACING
 
 
-def concatenate(parts: Sequence[Runs]) -> Runs:
-    if len(parts) < 2:
-        return parts[0] if parts else NO_RUNS
+def bar_start(size: int) -> pl.Expr:
+    """When the first bar of each run starts."""
+    return pl.when("close_label").then(STAMP - (size - 1)).otherwise(STAMP)
 
-    def joined(name: str) -> Any:
-        columns = [getattr(part, name) for part in parts]
-        if columns[0] is None or all(not one.ndim and one == columns[0] for one in columns):
-            return columns[0]
-        return np.concatenate(
-            [
-                one if one.ndim else np.full(len(part), one)
-                for one, part in zip(columns, parts, strict=True)
-            ]
-        )
 
-    return Runs(**{name: joined(name) for name in vars(parts[0])})
+def stamp_span(runs: pl.DataFrame) -> tuple[int, int]:
+    """The first and the last stamp of runs that are not empty."""
+    first, last = runs.select(first=STAMP.min(), last=LAST_STAMP.max()).row(0)
+    return first, last
+
+
+def singles(runs: pl.DataFrame) -> pl.DataFrame:
+    """One run for each row."""
+    if (runs["count"] == 1).all():
+        return runs
+    stamps = pl.int_ranges(STAMP, LAST_STAMP + 1, SPACING)
+    return runs.with_columns(stamp=stamps, count=pl.lit(1, NUMBER)).explode("stamp")
+
+
+def clipped(runs: pl.DataFrame, start: pl.Expr | int, end: pl.Expr | int) -> pl.DataFrame:
+    """The rows that are stamped from `start` up to `end`."""
+    if runs.select(((start <= STAMP) & (end > LAST_STAMP)).all()).item():
+        return runs
+    skipped = ceil_div(start - STAMP, SPACING).clip(0, COUNT)
+    kept = ceil_div(end - STAMP, SPACING).clip(0, COUNT) - skipped
+    return runs.with_columns(stamp=STAMP + skipped * SPACING, count=kept.cast(NUMBER)).filter(
+        COUNT > 0
+    )
+
+
+def cut_at_midnight(runs: pl.DataFrame) -> pl.DataFrame:
+    """Runs that each stay within a day in UTC."""
+    first, last = STAMP // DAY, LAST_STAMP // DAY
+    if runs.select((first == last).all()).item():
+        return runs
+    days = runs.with_columns(start=pl.int_ranges(first * DAY, (last + 1) * DAY, DAY))
+    return clipped(days.explode("start"), START, START + DAY).drop("start")
+
+
+def by_day(runs: pl.DataFrame, days: Schedule) -> pl.DataFrame:
+    """Runs that lie within some days of a calendar, cut so that each has one `day`."""
+    dated = runs.with_columns(day=days.day_at(STAMP))
+    if dated.select((pl.col("day") == days.day_at(LAST_STAMP)).all()).item():
+        return dated
+    parts = intervals.intersect(runs.with_columns(start=STAMP, end=LAST_STAMP + 1), days.days)
+    return clipped(parts, START, END).drop("start", "end")

@@ -1,150 +1,90 @@
-"""Runs shelved by UTC day, in memory at first and then in a temporary file."""
+"""Runs kept in order of day: in memory at first, and then in a temporary file."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import IO
+from typing import IO, NamedTuple
 
-import numpy as np
+import polars as pl
 
-from gapbatch.bars.runs import Runs
+from gapbatch.bars.runs import COUNT, STAMP, clipped, stamp_span
 from gapbatch.core.clock import DAY
-from gapbatch.core.spans import Array, equal_groups, is_sorted
+from gapbatch.core.schemas import MICROS
 
 MEMORY_BYTES = 96 << 20
-# Small blocks are shelved together, so that loading a day touches few batches.
-_BATCH_RUNS = 500_000
-_LARGE_BLOCK_RUNS = 20_000
-_STORED = ("series", "stamp", "count", "kind", "digest", "available")
+# Small frames wait for each other, so that loading a day touches few pages.
+_WAITING_RUNS = 400_000
+_PAGE_RUNS = 100_000
+_UTC_DAY = (STAMP // DAY).alias("day")
 
 
-@dataclass(frozen=True)
-class _Batch:
-    """Runs in order of day. A run's member gives its series and its block."""
-
-    # For each day: its first and last stamp, and the rows at which it starts and ends.
-    first: Array
-    last: Array
-    day_rows: Array
-    member_series: Array
-    # Block, step and label: one value for the batch, or one for each member.
-    about: dict[str, Array]
-    # An array, or its type and offset in the file.
-    columns: dict[str, Array | tuple[np.dtype, int]]
+class _Page(NamedTuple):
+    first: int
+    last: int
+    # What all its runs share.
+    spacing: int
+    close_label: bool
+    # Their other columns, or the offset and length of those in the file.
+    runs: pl.DataFrame | tuple[int, int]
 
 
-class Shelf:
+class Spool:
     def __init__(self) -> None:
         self.runs_by_day: Counter[int] = Counter()
         self.rows_by_day: Counter[int] = Counter()
-        self._pending: list[tuple[Runs, Array, int]] = []
-        self._pending_runs = 0
-        self._batches: list[_Batch] = []
+        self._waiting: defaultdict[tuple[int, bool], list[pl.DataFrame]] = defaultdict(list)
+        self._waiting_runs = 0
+        self._pages: list[_Page] = []
         self._held_bytes = 0
         self._file: IO[bytes] | None = None
 
-    def add(self, runs: Runs, member_series: Array, block: int) -> None:
-        large = len(runs) >= _LARGE_BLOCK_RUNS
-        if large:
-            self.seal()
-        self._pending.append((runs, member_series, block))
-        self._pending_runs += len(runs)
-        if large or self._pending_runs >= _BATCH_RUNS:
-            self.seal()
+    def add(self, runs: pl.DataFrame, close_label: bool) -> None:
+        """Runs of one spacing, each within a day in UTC."""
+        if runs.height:
+            self._waiting[runs.item(0, "spacing"), close_label].append(runs)
+            self._waiting_runs += runs.height
+        if self._waiting_runs >= _WAITING_RUNS:
+            self.flush()
 
-    def seal(self) -> None:
+    def flush(self) -> None:
         """Make everything that was added loadable."""
-        pending, self._pending, self._pending_runs = self._pending, [], 0
-        if not pending:
-            return
-        runs, series, blocks = zip(*pending, strict=True)
-        columns = {
-            name: _joined([getattr(part, name) for part in runs])
-            for name in _STORED
-            if getattr(runs[0], name) is not None
-        }
-        sizes = np.array([len(members) for members in series], np.int32)
-        if len(pending) > 1:
-            columns["series"] += np.repeat(
-                np.cumsum(sizes, dtype=np.int32) - sizes, list(map(len, runs))
-            )
-        days, day_rows = _sort_by_day(columns)
-        rows = np.add.reduceat(columns["count"], day_rows[:-1], dtype=np.int64)
-        self.runs_by_day.update(dict(zip(days.tolist(), np.diff(day_rows).tolist(), strict=True)))
-        self.rows_by_day.update(dict(zip(days.tolist(), rows.tolist(), strict=True)))
-        by_block = {"block": np.array(blocks, np.int32)}
-        by_block |= {
-            name: np.array([getattr(part, name) for part in runs]) for name in ("step", "closes")
-        }
-        about = {
-            n: np.array(v[0]) if (v == v[0]).all() else np.repeat(v, sizes)
-            for n, v in by_block.items()
-        }
-        step = about["step"].take(columns["series"]) if about["step"].ndim else about["step"]
-        first = np.minimum.reduceat(columns["stamp"], day_rows[:-1])
-        ends = columns["stamp"] + columns["count"] * step
-        last = np.maximum.reduceat(ends, day_rows[:-1]) - step.min()
-        stored = {name: self._store(column) for name, column in columns.items()}
-        self._batches.append(_Batch(first, last, day_rows, _joined(list(series)), about, stored))
+        for (spacing, close_label), frames in self._waiting.items():
+            runs = pl.concat(frames).with_columns(_UTC_DAY)
+            if not runs["day"].is_sorted():
+                runs = runs.sort("day", maintain_order=True)
+            days = runs.set_sorted("day").group_by("day").agg(pl.len(), COUNT.cast(pl.Int64).sum())
+            for day, run_count, row_count in days.iter_rows():
+                self.runs_by_day[day] += run_count
+                self.rows_by_day[day] += row_count
+            for page in runs.iter_slices(_PAGE_RUNS):
+                stored = self._stored(page.drop("day", "spacing"))
+                self._pages.append(_Page(*stamp_span(page), spacing, close_label, stored))
+        self._waiting.clear()
+        self._waiting_runs = 0
 
-    def _store(self, column: Array) -> Array | tuple[np.dtype, int]:
-        if self._held_bytes + column.nbytes <= MEMORY_BYTES:
-            self._held_bytes += column.nbytes
-            return column
+    def _stored(self, runs: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
+        self._held_bytes += int(runs.estimated_size())
+        if self._held_bytes <= MEMORY_BYTES:
+            return runs
         self._file = self._file or tempfile.TemporaryFile(prefix="gapbatch-")  # noqa: SIM115
         offset = self._file.seek(0, 2)
-        self._file.write(column.data)
-        return column.dtype, offset
+        return offset, self._file.write(runs.write_ipc(None).getbuffer())
 
-    def _read(self, column: Array | tuple[np.dtype, int], lo: int, hi: int) -> Array:
-        if not isinstance(column, tuple):
-            return column[lo:hi]
-        assert self._file
-        values = np.empty(hi - lo, column[0])
-        self._file.seek(column[1] + lo * values.itemsize)
-        self._file.readinto(values.data)  # type: ignore[attr-defined]
-        return values
+    def _loaded(self, page: _Page) -> pl.DataFrame:
+        runs = page.runs
+        if isinstance(runs, tuple):
+            assert self._file
+            self._file.seek(runs[0])
+            runs = pl.read_ipc(self._file.read(runs[1]))
+        return runs.with_columns(spacing=pl.lit(page.spacing, MICROS), close_label=page.close_label)
 
-    def batches(self, start: int, end: int, renumber: Array) -> Iterator[Runs]:
-        """The rows from `start` up to `end`, renumbered, without the series that get -1."""
-        for batch in self._batches:
-            since, until = batch.last.searchsorted(start), batch.first.searchsorted(end)
-            if since >= until or (series := renumber.take(batch.member_series)).max() < 0:
-                continue
-            lo, hi = batch.day_rows[since], batch.day_rows[until]
-            columns = {name: self._read(column, lo, hi) for name, column in batch.columns.items()}
-            members = columns.pop("series")
-            about = {
-                name: values.take(members) if values.ndim else values
-                for name, values in batch.about.items()
-            }
-            about["block"] = np.broadcast_to(about["block"], hi - lo)
-            runs = Runs(series=series.take(members), **columns, **about)
-            if series.min() < 0:
-                runs = runs.take(np.flatnonzero(runs.series >= 0))
-            overruns = batch.first[since] < start or batch.last[until - 1] >= end
-            yield runs.clipped(start, end) if overruns else runs
+    def pages(self, start: int, end: int) -> Iterator[pl.DataFrame]:
+        """The rows that are stamped from `start` up to `end`."""
+        for page in self._pages:
+            if page.first < end and page.last >= start:
+                runs = self._loaded(page)
+                yield runs if start <= page.first and page.last < end else clipped(runs, start, end)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
-def _sort_by_day(columns: dict[str, Array]) -> tuple[Array, Array]:
-    """Order the columns by day. Returns the days, and the rows at which they start and end."""
-    stamp = columns["stamp"]
-    first, last = stamp.min() // DAY, stamp.max() // DAY
-    if first == last:
-        return np.array([first]), np.array([0, len(stamp)])
-    day = (stamp // DAY - first).astype(np.uint16 if last - first < 2**16 else np.int64)
-    if not is_sorted(day):
-        order = np.argsort(day, kind="stable")
-        day = day.take(order)
-        columns.update({name: column.take(order) for name, column in columns.items()})
-    starts = equal_groups(day).lo
-    return day[starts] + first, np.append(starts, len(day))

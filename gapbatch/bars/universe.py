@@ -6,7 +6,9 @@ from functools import cached_property
 import polars as pl
 
 from gapbatch.core.errors import InputError
+from gapbatch.core.schemas import DAY_NUMBER
 from gapbatch.core.settings import Settings, source_name
+from gapbatch.core.symbols import fold, folded
 from gapbatch.sources.locate import locate
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import Sheet, read_sheets
@@ -32,24 +34,12 @@ _VOCABULARY = Vocabulary(
 _SCHEMA = pl.Schema(
     {
         "instrument": pl.String,
-        "listed": pl.Int64,
-        "delisted": pl.Int64,
+        "listed": DAY_NUMBER,
+        "delisted": DAY_NUMBER,
         "renamed_to": pl.String,
         "calendar": pl.String,
     }
 )
-
-
-def fold(name: str) -> str:
-    """The name by which instruments are matched across inputs.
-
-    Paths often spell tickers in lower case. Mixed case stays: `TpC` is not `TPC`.
-    """
-    return name.upper() if name.islower() else name
-
-
-def folded(name: pl.Expr) -> pl.Expr:
-    return pl.when(name == name.str.to_lowercase()).then(name.str.to_uppercase()).otherwise(name)
 
 
 @dataclass(frozen=True)

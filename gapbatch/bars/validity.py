@@ -1,77 +1,80 @@
-"""What kind of row each bar is."""
+"""What kind of row each bar or trade is."""
 
 from collections.abc import Mapping
 
-import numpy as np
 import polars as pl
 
 from gapbatch.bars.layouts import PRICES
-from gapbatch.core.spans import Array
 
-# TRADED: valid, with volume or without a volume column. QUIET: valid at zero volume, or a trade
-# that can make no bar. FILLER: quiet and flat. VOID rows have no prices and are dropped.
-TRADED, QUIET, FILLER, INVALID, VOID = range(5)
-# Added to a trade's kind when it falls exactly on the start of its step.
-ON_THE_DOT = 8
+KIND = pl.Enum(
+    [
+        # Valid, with volume or without a volume column.
+        "traded",
+        # Valid at zero volume, or a trade that can make no bar.
+        "quiet",
+        # Quiet, and flat.
+        "filler",
+        "invalid",
+        # Trades that fall exactly on the start of the time in which they are counted.
+        "traded_on_the_dot",
+        "quiet_on_the_dot",
+        # Dropped on reading: rows without prices, and rows that were not knowable at the cutoff.
+        "void",
+        "withheld",
+    ]
+)
+# Adjusting for splits and dividends can leave a price a rounding error outside its range.
 _ROUNDING = 1e-9
 
+Values = Mapping[str, pl.Expr]
 
-@np.errstate(invalid="ignore")
-def row_kinds(values: Mapping[str, Array]) -> Array | None:
-    """Each row's kind, from whichever prices and volume there are. None if all are TRADED."""
+
+def kind(name: str) -> pl.Expr:
+    return pl.lit(name, KIND)
+
+
+def is_kind(*names: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col("kind") == kind(name) for name in names)
+
+
+def row_kind(values: Values) -> pl.Expr:
+    """Each row's kind, from whichever prices and volume there are."""
     prices = [values[name] for name in PRICES if name in values]
-    volume = values.get("volume")
-    sound = _sound(values, prices)
-    if (sound is None or sound.all()) and (volume is None or not len(volume) or volume.min() > 0):
-        return None
-    kinds = np.zeros(len(next(iter(values.values()))), np.uint8)
-    if volume is not None:
-        quiet = ~(volume > 0)
-        kinds[quiet] = QUIET
-        if len(prices) > 1:
-            flat = np.logical_and.reduce([price == prices[0] for price in prices[1:]])
-            kinds[flat & (volume == 0)] = FILLER
-        kinds[volume < 0 if prices else ~(volume >= 0)] = INVALID
-    if sound is not None:
-        broken = np.flatnonzero(~sound)
-        empty = np.logical_and.reduce([np.isnan(price[broken]) for price in prices])
-        # Adjusting for splits and dividends can leave a price a rounding error outside its range.
-        slack = {"low": -_ROUNDING, "high": _ROUNDING}
-        widened = {
-            n: v[broken] + np.abs(v[broken]) * slack.get(n, 0)
-            for n, v in values.items()
-            if n in PRICES
-        }
-        rounded = _sound(widened, list(widened.values()))
-        kinds[broken] = np.where(
-            empty, VOID, np.where(False if rounded is None else rounded, kinds[broken], INVALID)
-        )
-    return kinds
+    volume = values.get("volume", pl.lit(1))
+    no_prices = pl.all_horizontal(map(_is_blank, prices)) if prices else pl.lit(False)
+    flat = pl.all_horizontal(len(prices) > 1, *(price == prices[0] for price in prices[1:]))
+    # Where there are no prices, the volume is all that a row says.
+    bad_volume = (volume < 0) | (_is_blank(volume) & (not prices))
+    has_volume = (volume > 0) & volume.is_not_nan()
+    return (
+        pl.when(_is_sound(values, 0) & has_volume).then(kind("traded"))
+        .when(no_prices).then(kind("void"))
+        .when(~_is_sound(values, _ROUNDING).fill_null(False) | bad_volume).then(kind("invalid"))
+        .when(has_volume).then(kind("traded"))
+        .when(flat & (volume == 0)).then(kind("filler"))
+        .otherwise(kind("quiet"))
+    )  # fmt: skip
 
 
-def _sound(values: Mapping[str, Array], prices: list[Array]) -> Array | None:
+def _is_blank(value: pl.Expr) -> pl.Expr:
+    return value.is_nan().fill_null(True)
+
+
+def _is_sound(values: Values, slack: float) -> pl.Expr:
     """Whether the prices are all there, and open and close lie within low and high."""
-    if not prices or not len(prices[0]):
-        return None
-    low, high = values.get("low"), values.get("high")
-    inner = [values[name] for name in ("open", "close") if name in values]
-    if low is None or high is None:
-        finite: Array = np.logical_and.reduce([np.isfinite(price) for price in prices])
-        return finite
-    # A comparison with NaN is false, so these also catch empty prices.
-    sound: Array = low <= (inner[0] if inner else high)
-    for price in inner[1:]:
-        sound &= low <= price
-    for price in inner:
-        sound &= price <= high
-    if not np.isfinite(high.max() - low.min()):
-        sound &= np.isfinite(low) & np.isfinite(high)
-    return sound
+    if not {"low", "high"} <= values.keys():
+        return pl.all_horizontal(True, *(values[n].is_finite() for n in PRICES if n in values))
+    low, high = values["low"], values["high"]
+    if slack:
+        low, high = low - low.abs() * slack, high + high.abs() * slack
+    inner = [values[name] for name in ("open", "close") if name in values] or [low]
+    # NaN counts as above every number, so a finite high rules it out.
+    within = ((low <= price) & (price <= high) for price in inner)
+    return pl.all_horizontal(*within, (high - low).is_finite())
 
 
-def digests(values: Mapping[str, Array], rows: Array) -> Array:
-    """Equal for rows whose prices and volume are equal."""
-    # Rounding to 32 bits would hide a small correction, so only the last bits are dropped.
-    absent = np.full(len(rows), np.nan)
-    columns = {n: values[n][rows] if n in values else absent for n in (*PRICES, "volume")}
-    return pl.DataFrame(columns).select(pl.all().round_sig_figs(13)).hash_rows().to_numpy()
+def digest(columns: list[str]) -> pl.Expr:
+    """Equal for rows whose prices and volume are equal. `columns` are those that the rows have."""
+    values = ((pl.col(n) if n in columns else pl.lit(None)).alias(n) for n in (*PRICES, "volume"))
+    # Rounding to 32 bits would hide a small correction, so only the last digits are dropped.
+    return pl.struct(v.cast(pl.Float64).fill_nan(None).round_sig_figs(13) for v in values).hash()

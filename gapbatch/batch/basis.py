@@ -1,12 +1,12 @@
-"""What a run rests on: the defaults that it used, its evidence, and what looks amiss."""
+"""What a batch rests on: the defaults that it used, its evidence, and what looks amiss."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from gapbatch.batch.inputs import Survey
+from gapbatch.batch.inputs import Inputs
+from gapbatch.batch.scans import Scans
 from gapbatch.core import clock
 from gapbatch.core.json_rows import as_json_rows
 from gapbatch.pipeline.plan import Plan
@@ -15,9 +15,9 @@ from gapbatch.pipeline.tally import Tally
 _SHOWN_SOURCES = 20
 
 
-def defaults_used(survey: Survey) -> Iterator[tuple[str, str]]:
+def defaults_used(inputs: Inputs, scans: Scans) -> Iterator[tuple[str, str]]:
     """Each choice that the user left to gapbatch, and what it chose."""
-    settings, conventions = survey.settings, list(survey.bars.conventions)
+    settings, conventions = inputs.settings, list(scans.bars.conventions)
 
     def listed(values: Any) -> str:
         return ", ".join(sorted(set(filter(None, values))))
@@ -26,27 +26,26 @@ def defaults_used(survey: Survey) -> Iterator[tuple[str, str]]:
         c.layout for c in conventions if c.layout != "plain" and " or " not in c.layout
     )
     chosen = {
-        "bar_size": f"{clock.duration_text(survey.bars.size)}, inferred from the stamps",
+        "bar_size": f"{clock.duration_text(scans.bars.size)}, inferred from the stamps",
         "label": listed(c.label for c in conventions),
         "timezone": (zones := listed(c.zone for c in conventions))
         and f"{zones}, for stamps without one",
-        "anchor": "session" if survey.bars.size < clock.DAY else "",
+        "anchor": "session" if scans.bars.size < clock.DAY else "",
         "format": layouts,
         "start": "the first session with a bar",
         "end": "the last session with a bar",
         "as_of": "now",
         "instrument": ""
-        if survey.universe
-        else "named by each file's path: "
-        + ", ".join(key[2] for key in islice(survey.bars.series, 5))
+        if inputs.universe
+        else "named by each file's path: " + ", ".join(scans.bars.series["instrument"].head(5))
         if any(c.named_by_path for c in conventions)
         else "those with bars",
     }
     logs = settings.halts or settings.heartbeats or settings.sequences
-    others = [c.zone for scan in survey.activity.values() for c in scan.conventions]
-    if zones := listed([*others, logs and survey.context.zone]):
+    others = [c.zone for scan in scans.activity.values() for c in scan.conventions]
+    if zones := listed([*others, logs and inputs.context.zone]):
         chosen["reference_timezone"] = f"{zones}, for evidence without one"
-    if trades := survey.activity.get("trades"):
+    if trades := scans.activity.get("trades"):
         chosen["trade_rules"] = listed(c.trade_rules for c in trades.conventions)
     if settings.heartbeats and "heartbeat_timeout" not in settings.model_fields_set:
         yield "heartbeat_timeout", clock.duration_text(clock.micros(settings.heartbeat_timeout))
@@ -55,17 +54,19 @@ def defaults_used(survey: Survey) -> Iterator[tuple[str, str]]:
     )
 
 
-def evidence_coverage(evidence: pl.DataFrame, tally: Tally, survey: Survey) -> list[dict[str, Any]]:
+def evidence_spans(
+    evidence: pl.DataFrame, tally: Tally, inputs: Inputs, scans: Scans
+) -> list[dict[str, Any]]:
     rows = []
     if evidence.height:
         spans = evidence.group_by("source", "layer").agg(
             pl.col("start").min(), end=pl.coalesce("end", "start").max(), rows=pl.len()
         )
         rows = as_json_rows(spans.sort("source", "layer").head(_SHOWN_SOURCES))
-    for source in survey.activity:
+    for source in scans.activity:
         known = [
             span
-            for span in (tally.covered.get(source), survey.context.declared.get(source))
+            for span in (tally.covered.get(source), inputs.context.declared.get(source))
             if span
         ]
         ends = [
@@ -80,32 +81,32 @@ def evidence_coverage(evidence: pl.DataFrame, tally: Tally, survey: Survey) -> l
 
 
 def notes(
-    survey: Survey,
+    inputs: Inputs,
+    scans: Scans,
     plans: Sequence[Plan],
     evidence: pl.DataFrame,
     incidents: pl.DataFrame,
-    unmatched: set[str],
+    unmatched: Mapping[str, str],
 ) -> Iterator[str]:
-    bars = survey.bars
-    if survey.skipped:
+    bars = scans.bars
+    if inputs.skipped:
         yield (
-            f"{len(survey.skipped):,} file(s) of no known type were skipped, "
-            f"such as {survey.skipped[0]}."
+            f"{len(inputs.skipped):,} file(s) of no known type were skipped, "
+            f"such as {inputs.skipped[0]}."
         )
     if empty := [
         name
         for name, extent in bars.extents.items()
-        if extent.first > extent.last and not extent.withheld and not survey.universe
+        if extent.first > extent.last and not extent.withheld and not inputs.universe
     ]:
         yield f"{len(empty):,} file(s) hold no bars, such as {empty[0]}."
-    if left_out := survey.universe and sorted(
-        {key[2] for key in bars.series if not bars.reading.calendar_of(key[2])}
+    if left_out := inputs.universe and sorted(
+        {name for name in bars.series["instrument"] if not bars.reading.calendar_of(name)}
     ):
         yield (
             f"{len(left_out):,} instrument(s) in the bars are not selected, such as {left_out[0]}."
         )
-    for source in sorted(unmatched):
-        example = next(iter(survey.activity[source].series))[2]
+    for source, example in sorted(unmatched.items()):
         yield (
             f"--{source.replace('_', '-')} holds no instrument under diagnosis; "
             f"it has {example}. One --instrument names files without symbols."
@@ -120,7 +121,7 @@ def notes(
                 f"theirs is {min(ours)!r}."
             )
     for plan in plans:
-        calendar, window = plan.layout.calendar, plan.window
+        calendar, window = plan.spec.calendar, plan.window
         if window.first_day > window.last_day:
             yield f"No {calendar.name} session in the window had ended by {clock.iso(plan.as_of)}."
         elif window.first_day < calendar.first or window.last_day > calendar.last:

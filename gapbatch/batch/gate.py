@@ -1,6 +1,6 @@
 """--fail-on: thresholds that turn a result into an exit status."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import polars as pl
@@ -94,7 +94,7 @@ def require_possible(settings: Settings, table: pl.DataFrame | None) -> None:
             )
 
 
-def require_matched(settings: Settings, unmatched: set[str]) -> None:
+def require_matched(settings: Settings, unmatched: Collection[str]) -> None:
     needing = [target for target in thresholds(settings) if _ACTIVITY in _NEEDS.get(target, [])]
     if needing and unmatched:
         raise InputError(

@@ -1,112 +1,141 @@
 """Loading the partitions of one plan, once everything that they need has been scanned."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from gapbatch.bars import extent
-from gapbatch.bars.runs import Runs, concatenate
+from gapbatch.bars.duplicates import TWINS
+from gapbatch.bars.runs import by_day
 from gapbatch.bars.scan import Scan
-from gapbatch.batch.inputs import Survey
-from gapbatch.batch.planning import renumbering, scanned_series
-from gapbatch.calendars.grid import horizon
-from gapbatch.calendars.schedule import day_start, schedule
-from gapbatch.core.spans import Array, densify
-from gapbatch.evidence.activity import ActivityRows, outermost
-from gapbatch.evidence.statements import Claims, make_claims
+from gapbatch.bars.spool import Spool
+from gapbatch.batch.inputs import Inputs
+from gapbatch.batch.planning import scanned_names
+from gapbatch.batch.scans import Scans
+from gapbatch.calendars.grid import Grid, horizon
+from gapbatch.calendars.schedule import day_start
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import NAMES, NUMBER, WORD
+from gapbatch.evidence.activity import (
+    DAY_SPANS,
+    ActivityRows,
+    day_spans,
+    days_around,
+    widest_by_day,
+)
 from gapbatch.pipeline.plan import Partition, Plan
 
-
-def next_bars(survey: Survey, plan: Plan, series: Array, after: Array) -> Array:
-    numbers = renumbering(survey, plan)
-    return extent.next_bars(survey.bars, plan.layout.calendar, numbers, series, after, plan.as_of)
+DayRange = tuple[int, int]
 
 
-def claims_of(survey: Survey, plan: Plan, evidence: pl.DataFrame) -> Claims:
-    def ask(rows: pl.DataFrame) -> Array:
-        return next_bars(survey, plan, rows["series"].to_numpy(), rows["start"].to_numpy())
+def _numbers(names: pl.DataFrame, series: pl.DataFrame, on: Sequence[str]) -> pl.Series:
+    """For each scanned series, the first of the plan's that matches it, or null."""
+    firsts = series.select(*on, "series").unique(on, keep="first")
+    return names.join(firsts, on, "left", maintain_order="left")["series"]
 
-    return make_claims(evidence, plan.series, plan.layout.calendar, ask)
+
+def next_bars(inputs: Inputs, bars: Scan, plan: Plan, asked: pl.DataFrame) -> pl.Series:
+    """When the first bar with volume of each `series` starts, past its `after`; or NEVER."""
+    calendar = plan.spec.calendar
+    numbers = _numbers(scanned_names(bars, calendar, inputs.universe), plan.series, NAMES)
+    return extent.next_bars(bars, calendar, numbers, asked, plan.as_of)
 
 
+@dataclass(frozen=True)
 class Loader:
-    def __init__(self, survey: Survey, plan: Plan, evidence: pl.DataFrame, claims: Claims) -> None:
-        self.survey, self.evidence, self.claims = survey, evidence, claims
-        files = pl.Series([origin.file for origin in survey.bars.origins], dtype=pl.String)
-        self.plan = replace(plan, files=files)
-        self.renumber = renumbering(survey, plan)
-        series = plan.series.select("key", twin=pl.int_range(pl.len(), dtype=pl.Int32))
-        firsts = series.unique("key", keep="first")
+    inputs: Inputs
+    scans: Scans
+    plan: Plan
+    evidence: pl.DataFrame
+    statements: pl.DataFrame
+    # The rows of the plan's series to load.
+    series: pl.DataFrame
+    # Each source's last DAY_SPANS. Narrowed loaders share them, and ask for the same days in turn.
+    _spans: dict[str, tuple[DayRange, pl.DataFrame]] = field(default_factory=dict)
 
-        def twins(names: pl.DataFrame) -> Array:
-            found = names.select("key").join(firsts, "key", "left", maintain_order="left")
-            return found["twin"].fill_null(-1).to_numpy()
+    @cached_property
+    def numbers(self) -> pl.Series:
+        """The number in the plan of each scanned series of bars, or null."""
+        names = scanned_names(self.scans.bars, self.plan.spec.calendar, self.inputs.universe)
+        return _numbers(names, self.series, NAMES)
 
-        self._twin = twins(series)
-        self.activity_numbers = {
-            purpose: twins(scanned_series(scan, plan.layout.calendar, None))
-            for purpose, scan in survey.activity.items()
+    @cached_property
+    def activity_numbers(self) -> dict[str, pl.Series]:
+        """The same for each source of activity, whose series are matched by instrument alone."""
+        return {
+            source: _numbers(
+                scanned_names(scan, self.plan.spec.calendar, None), self.series, ["key"]
+            )
+            for source, scan in self.scans.activity.items()
         }
-        # Shared with narrowed loaders, which ask for the same days in turn.
-        self._outermost: dict[str, tuple[tuple[int, int], Runs]] = {}
 
-    def narrowed(self, rows: Array) -> "Loader":
-        """A loader for the series with these numbers, in order."""
-        number = np.full(self.plan.series.height + 1, -1)
-        number[rows] = np.arange(len(rows))
-        claims = self.claims._replace(series=number[self.claims.series])
-        ours = claims.take((claims.series >= 0) | (self.claims.series < 0))
-        loader = Loader(self.survey, self.plan.narrowed(rows), self.evidence, ours)
-        loader._outermost = self._outermost
-        return loader
+    @cached_property
+    def files(self) -> pl.Series:
+        return pl.Series(list(self.scans.bars.files), dtype=WORD)
 
-    def load(self, first: int, last: int, contested: bool, with_activity: bool = True) -> Partition:
-        calendar, bars = self.plan.layout.calendar, self.survey.bars
-        start, end = self.plan.grid(first, last).cell_bounds[[0, -1]].tolist()
-        overlap = (self.claims.start < end) & (self.claims.end >= start)
-        claims = self.claims.take(np.flatnonzero(overlap))
-        rows, row = densify(claims.row, self.evidence.height)
-        scans = self.survey.activity.values() if with_activity else ()
+    def narrowed(self, series: pl.DataFrame) -> "Loader":
+        ours = pl.col("series").is_in(series["series"].implode()).fill_null(True)
+        return replace(self, series=series, statements=self.statements.filter(ours))
+
+    def load(self, days: DayRange, twins: Spool | None, with_activity: bool = True) -> Partition:
+        grid, bars = self.plan.grid(*days), self.scans.bars
+        asked = (grid.spec.calendar, grid.start, grid.end)
+        statements = self.statements.filter(grid.end > START, grid.start <= END)
+        rows = statements["row"].unique()
+        cited = self.evidence.select("evidence_id", "feed_session")[rows].cast(WORD)
+        scans = self.scans.activity.values() if with_activity else ()
         return Partition(
-            days=(first, last),
-            bars=bars.load(calendar, start, end, self.renumber),
-            contested=bars.load(calendar, start, end, self.renumber, True) if contested else None,
-            activity=tuple(self._activity(scan, first, last) for scan in scans),
-            claims=claims._replace(row=row),
-            evidence=self.evidence.select("evidence_id", "feed_session")[rows],
+            days=days,
+            series=self.series.select("series", "feed_id", "first_bar_day"),
+            bars=bars.load(*asked, self.numbers),
+            files=self.files,
+            twins=self._twins(bars.load(*asked, spool=twins)) if twins else None,
+            activity=tuple(self._activity(scan, grid) for scan in scans),
+            statements=statements,
+            evidence=cited.with_columns(row=rows.cast(NUMBER)),
         )
 
-    def _activity(self, scan: Scan, first: int, last: int) -> ActivityRows:
-        plan, purpose = self.plan, scan.reading.purpose
-        calendar, numbers = plan.layout.calendar, self.activity_numbers[purpose]
-        margin = int(calendar.never_pauses)
+    def _twins(self, rows: pl.DataFrame) -> pl.DataFrame:
+        ours = rows.filter(pl.col("series").is_in(self.series["series"].implode()))
+        return ours.match_to_schema(TWINS, missing_columns="insert")
+
+    def _activity(self, scan: Scan, grid: Grid) -> ActivityRows:
+        plan, source, calendar = self.plan, scan.reading.purpose, grid.spec.calendar
+        numbers, margin = self.activity_numbers[source], int(calendar.never_pauses)
         # A bar counts once it has ended. Trades after the cutoff were never read.
-        widest = plan.layout._replace(size=max(scan.size, plan.layout.size))
-        cutoff = plan.as_of + 1 if purpose == "trades" else horizon(widest, plan.as_of)
-        times = (
-            day_start(calendar, first - margin),
-            min(day_start(calendar, last + 1 + margin), cutoff),
+        widest = plan.spec._replace(size=max(scan.size, plan.spec.size))
+        cutoff = plan.as_of + 1 if source == "trades" else horizon(widest, plan.as_of)
+        start = day_start(calendar, grid.first_day - margin)
+        end = min(day_start(calendar, grid.last_day + 1 + margin), cutoff)
+        listed = self.series.select("series", listed_as=pl.col("series").first().over("key"))
+        return ActivityRows(
+            source=source,
+            runs=scan.load(calendar, start, end, numbers),
+            width=scan.size,
+            series=listed.filter(pl.col("listed_as").is_in(numbers.implode())),
+            spans=self._all_spans(scan, grid, start, end) if numbers.has_nulls() else None,
+            declared=self.inputs.context.declared.get(source),
         )
-        others = None
-        if numbers.min(initial=0) < 0:
-            if self._outermost.get(purpose, ((),))[0] != times:
-                bounds = schedule(calendar, first - 1, last + 1).bounds
-                batches = scan.batches(calendar, *times, np.zeros_like(numbers))
-                self._outermost[purpose] = (
-                    times,
-                    concatenate([outermost(runs, bounds) for runs in batches]),
-                )
-            others = self._outermost[purpose][1]
-        declared = self.survey.context.declared.get(purpose)
-        known = np.isin(self._twin, numbers) if declared else self._twin[:0]
-        runs = scan.load(calendar, *times, numbers)
-        return ActivityRows(purpose, runs, others, scan.size, declared, known, self._twin)
+
+    def _all_spans(self, scan: Scan, grid: Grid, start: int, end: int) -> pl.DataFrame:
+        """What a source covers, by all its instruments, a page at a time."""
+        source, days = scan.reading.purpose, (grid.first_day, grid.last_day)
+        if source not in self._spans or self._spans[source][0] != days:
+            pages = scan.pages(grid.spec.calendar, start, end)
+            spans = [day_spans(by_day(p, days_around(grid)), source, scan.size) for p in pages]
+            self._spans[source] = (days, widest_by_day(pl.concat([DAY_SPANS.to_frame(), *spans])))
+        return self._spans[source][1]
 
 
-def unmatched_sources(loaders: Sequence[Loader]) -> set[str]:
-    """The sources of activity that have rows, but none of an instrument under diagnosis."""
-    numbers = [item for loader in loaders for item in loader.activity_numbers.items()]
-    matched = {source for source, ours in numbers if ours.max(initial=-1) >= 0}
-    return {source for source, ours in numbers if len(ours)} - matched
+def source_matches(loaders: Sequence[Loader]) -> dict[str, str | None]:
+    """For each source of activity that has rows: None if any is of an instrument under diagnosis,
+    and otherwise an instrument that it does have."""
+    return {
+        source: None
+        if any(loader.activity_numbers[source].count() for loader in loaders)
+        else scan.series.item(0, "instrument")
+        for source, scan in loaders[0].scans.activity.items()
+        if scan.series.height
+    }

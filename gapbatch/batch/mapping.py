@@ -1,23 +1,21 @@
 """Mapping the pipeline over partitions, and collecting what comes back."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
-from gapbatch.bars.overlaps import Overlaps
-from gapbatch.batch.loading import Loader
-from gapbatch.batch.partitions import Cut, DayRange, cut_days
-from gapbatch.core.spans import Array
-from gapbatch.incidents.suspects import Suspects, joined_shards
-from gapbatch.pipeline import diagnose_partition, take_census
-from gapbatch.pipeline.hints import Census
+from gapbatch.bars.duplicates import read_twins
+from gapbatch.bars.spool import Spool
+from gapbatch.batch.loading import DayRange, Loader
+from gapbatch.batch.partitions import Cut, cut_days
+from gapbatch.incidents.suspects import Suspects, find_suspects
+from gapbatch.pipeline import census
+from gapbatch.pipeline.partition import count_absences, diagnose_partition
 from gapbatch.pipeline.plan import Partition, Plan
-from gapbatch.pipeline.presence import Contested
+from gapbatch.pipeline.presence import Overlapping
 from gapbatch.pipeline.tally import Tally
 from gapbatch.store import parts
 
@@ -30,98 +28,71 @@ class Encoded(NamedTuple):
     suspects: Suspects
 
 
-def encode_partition(plan: Plan, partition: Partition, threads: int = 1) -> Encoded | Contested:
-    outcome = diagnose_partition(plan, partition)
-    if isinstance(outcome, Contested):
+def encode_partition(plan: Plan, partition: Partition, with_gaps: bool) -> Encoded | Overlapping:
+    outcome = diagnose_partition(plan, partition, with_gaps)
+    if isinstance(outcome, Overlapping):
         return outcome
-    tables = defaultdict(list)
-    with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if threads > 1 else map
-        for (name, _), data in zip(
-            outcome.tables, each(lambda part: parts.encode(part[1]()), outcome.tables), strict=True
-        ):
-            tables[name].append(data)
-    return Encoded(dict(tables), outcome.tally, outcome.suspects)
+    tables = {name: [parts.encode(table)] for name, table in outcome.tables.items()}
+    return Encoded(tables, outcome.tally, find_suspects(outcome))
 
 
-def run_days(loader: Loader, ranges: Sequence[DayRange]) -> Iterator[tuple[DayRange, Encoded]]:
-    """Each partition's outcome.
-
-    Those with duplicates come last, after a second reading of those.
-    """
-    overlaps = Overlaps(loader.renumber, loader.plan.layout.size)
-    again: list[DayRange] = []
-    for days, outcome in _mapped(loader, ranges, overlaps):
-        if outcome:
-            yield days, outcome
+def map_days(
+    loader: Loader, ranges: Sequence[DayRange], with_gaps: bool
+) -> Iterator[tuple[DayRange, Encoded]]:
+    """Each partition's outcome. Those with duplicates come last, once these have been compared."""
+    overlaps: dict[DayRange, pl.DataFrame] = {}
+    for days, outcome in _mapped(loader, ranges, None, with_gaps):
+        if isinstance(outcome, Overlapping):
+            overlaps[days] = outcome.overlaps
         else:
-            again.append(days)
-    if again:
-        loader.survey.bars.read_again(loader.plan.layout.calendar, overlaps)
-        for days, outcome in _mapped(loader, again, None):
-            assert outcome
+            yield days, outcome
+    if not overlaps:
+        return
+    sources, calendar = loader.inputs.sources["bars"], loader.plan.spec.calendar
+    wanted = pl.concat(overlaps.values())
+    with closing(read_twins(loader.scans.bars, sources, calendar, wanted, loader.numbers)) as twins:
+        for days, outcome in _mapped(loader, list(overlaps), twins, with_gaps):
+            assert isinstance(outcome, Encoded)
             yield days, outcome
 
 
 def _mapped(
-    loader: Loader, ranges: Sequence[DayRange], overlaps: Overlaps | None
-) -> Iterator[tuple[DayRange, Encoded | None]]:
-    """Where rows overlap, a partition has no outcome and adds them to `overlaps`."""
-    workers, cuts = loader.survey.workers, list(cut_days(loader, ranges))
+    loader: Loader, ranges: Sequence[DayRange], twins: Spool | None, with_gaps: bool
+) -> Iterator[tuple[DayRange, Encoded | Overlapping]]:
+    workers, cuts = loader.scans.workers, list(cut_days(loader, ranges, twins))
     whole = [cut.days for cut in cuts if cut.shards == 1]
-    # With a single partition, the other cores are free to help write it.
-    threads = min(workers.in_flight - 1, 4) if len(whole) == 1 else 1
-    tasks = ((days, (loader.plan, loader.load(*days, overlaps is None), threads)) for days in whole)
-    for done, (days, outcome) in enumerate(workers.map(encode_partition, tasks)):
+    tasks = ((days, (loader.plan, loader.load(days, twins), with_gaps)) for days in whole)
+    for done, outcome in enumerate(workers.map(encode_partition, tasks)):
         workers.progress("Diagnosing", done, len(cuts))
-        if isinstance(outcome, Contested) and overlaps:
-            overlaps.add(outcome.runs)
-        yield days, outcome if isinstance(outcome, Encoded) else None
-
-    @cache
-    def shards(count: int) -> list[tuple[Array, Loader]]:
-        return [
-            (rows, loader.narrowed(rows))
-            for rows in np.array_split(np.arange(loader.plan.series.height), count)
-        ]
-
+        yield outcome
     for done, cut in enumerate((cut for cut in cuts if cut.shards > 1), len(whole)):
         workers.progress("Diagnosing", done, len(cuts))
-        yield cut.days, _in_shards(loader, cut, shards(cut.shards), overlaps)
+        yield cut.days, _in_shards(loader, cut, twins, with_gaps)
 
 
 def _in_shards(
-    loader: Loader, cut: Cut, shards: list[tuple[Array, Loader]], overlaps: Overlaps | None
-) -> Encoded | None:
+    loader: Loader, cut: Cut, twins: Spool | None, with_gaps: bool
+) -> Encoded | Overlapping:
     """Hints look across instruments, so a first pass counts the absences of all shards."""
-    workers, contested = loader.survey.workers, overlaps is None
-    counting = (
-        (rows, (shard.plan, shard.load(*cut.days, contested, with_activity=False)))
-        for rows, shard in shards
-    )
-    counts = []
-    for rows, counted in workers.map(take_census, counting):
-        if isinstance(counted, Census):
-            counts.append(counted)
-        elif overlaps:
-            overlaps.add(replace(counted.runs, series=rows[counted.runs.series]))
-    if len(counts) < len(shards):
-        return None
-    census = Census(*(np.sum(part, axis=0) for part in zip(*counts, strict=True)))
-    tasks = (
-        (None, (shard.plan, replace(shard.load(*cut.days, contested), census=census)))
-        for _, shard in shards
-    )
-    outcomes = [
-        outcome
-        for _, outcome in workers.map(encode_partition, tasks)
-        if isinstance(outcome, Encoded)
-    ]
+    workers, plan = loader.scans.workers, loader.plan
+    size = -(-loader.series.height // cut.shards)
+    shards = [loader.narrowed(series) for series in loader.series.iter_slices(size)]
+    counting = ((None, (plan, s.load(cut.days, twins, with_activity=False))) for s in shards)
+    counts = [counted for _, counted in workers.map(count_absences, counting)]
+    if overlaps := [one.overlaps for one in counts if isinstance(one, Overlapping)]:
+        return Overlapping(pl.concat(overlaps))
+    total = census.added_up([one for one in counts if isinstance(one, pl.DataFrame)])
+    loads = (replace(shard.load(cut.days, twins), census=total) for shard in shards)
+    tasks = ((None, (plan, partition, with_gaps)) for partition in loads)
+    return _joined([o for _, o in workers.map(encode_partition, tasks) if isinstance(o, Encoded)])
+
+
+def _joined(shards: Sequence[Encoded]) -> Encoded:
     tally = Tally()
-    tables: defaultdict[str, list[bytes]] = defaultdict(list)
-    for outcome in outcomes:
-        tally.add(outcome.tally)
-        for name, encoded in outcome.tables.items():
-            tables[name] = encoded if name == "grid" else tables[name] + encoded
-    tally.totals["sessions"] = outcomes[0].tally.totals["sessions"]
-    return Encoded(dict(tables), tally, joined_shards([outcome.suspects for outcome in outcomes]))
+    tables: dict[str, list[bytes]] = {}
+    for shard in shards:
+        tally.add(shard.tally)
+        for name, encoded in shard.tables.items():
+            tables[name] = encoded if name == "grid" else tables.get(name, []) + encoded
+    suspects = map(pl.concat, zip(*(shard.suspects for shard in shards), strict=True))
+    return Encoded(tables, tally, Suspects(*suspects))

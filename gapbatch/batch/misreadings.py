@@ -1,15 +1,15 @@
-"""Last checks on a whole run, for misreadings that no single file's session edges show."""
+"""Last checks on a whole batch, for misreadings that no single file's session edges show."""
 
-from gapbatch.batch.inputs import Survey
+from gapbatch.bars.scan import Scan
 from gapbatch.core import clock
 from gapbatch.core.errors import InputError
 from gapbatch.pipeline.tally import Tally
 
 
-def require_sensible_reading(survey: Survey, tally: Tally) -> None:
-    settings, size = survey.settings, survey.bars.size
+def require_sensible_reading(bars: Scan, tally: Tally) -> None:
+    settings, size = bars.reading.settings, bars.size
     present, missing = tally.slots["present"], tally.totals["missing"]
-    file = next(iter(survey.bars.conventions.values()), "")
+    file = next(iter(bars.conventions.values()), "")
     off_grid, outside = tally.anomalies["off_grid"], tally.anomalies["outside_session"]
     mostly = off_grid > max(2, 10 * present if settings.bar_size else present // 2)
     if mostly and missing * 2 >= off_grid and not settings.anchor:
@@ -35,9 +35,7 @@ def require_sensible_reading(survey: Survey, tally: Tally) -> None:
             f"and the other bars are {ours}.",
             f"diagnose each size on its own, or add --bar-size {ours} if all really are.",
         )
-    unnamed = survey.bars.reading.sole_instrument or any(
-        c.named_by_path for c in survey.bars.conventions
-    )
+    unnamed = bars.reading.sole_instrument or any(c.named_by_path for c in bars.conventions)
     conflicts = tally.anomalies["conflicting_duplicate"]
     if unnamed and conflicts > max(50, present):
         raise InputError(

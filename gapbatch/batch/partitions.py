@@ -3,26 +3,27 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
-from gapbatch.batch.loading import Loader
+from gapbatch.bars.spool import Spool
+from gapbatch.batch.loading import DayRange, Loader
 from gapbatch.calendars.schedule import schedule
 from gapbatch.core.clock import DAY
-from gapbatch.core.spans import Array, equal_groups, running_total
+from gapbatch.core.frames import ceil_div
+from gapbatch.core.intervals import END, LENGTH, START
 
 # A partition holds about this much of each, and at least one day.
 BUDGET = {
-    "runs": 250_000,
+    "runs": 400_000,
     "steps": 500_000,
-    "cells": 1_000_000,
-    "units": 100_000,
-    "claims": 100_000,
+    "bins": 1_000_000,
+    "instrument_days": 100_000,
+    "statements": 100_000,
 }
 # A day with more than this many budgets of runs or steps is cut into shards of series, which
 # takes a second pass over its bars.
-SHARDS_FROM = 5.0
-_BUDGETS_PER_SHARD = 3
-DayRange = tuple[int, int]
+SHARDS_FROM = 3.5
+_BUDGETS_PER_SHARD = 2
 
 
 class Cut(NamedTuple):
@@ -30,51 +31,53 @@ class Cut(NamedTuple):
     shards: int
 
 
-def cut_days(loader: Loader, ranges: Sequence[DayRange]) -> Iterator[Cut]:
-    for first, last in ranges:
-        if first <= last:
-            shares = _shares(loader, first, last)
-            total = running_total(
-                np.ceil(np.maximum.reduce(list(shares.values())) * 1000).astype(np.int64)
+def cut_days(loader: Loader, ranges: Sequence[DayRange], twins: Spool | None) -> Iterator[Cut]:
+    fullest = (pl.max_horizontal(*BUDGET) * 1000).ceil().cast(pl.Int64)
+    for days in ranges:
+        partitions = (
+            _shares(loader, *days, twins)
+            .group_by(partition=(fullest.cum_sum() - 1) // 1000, maintain_order=True)
+            .agg(
+                first=pl.min("day"),
+                last=pl.max("day"),
+                load=pl.max_horizontal("runs", "steps").sum(),
             )
-            by_series = np.maximum(shares["runs"], shares["steps"])
-            for lo, hi in zip(*equal_groups((total[1:] - 1) // 1000), strict=True):
-                load = by_series[lo:hi].sum()
-                shards = int(load / _BUDGETS_PER_SHARD) + 2 if load > SHARDS_FROM else 1
-                yield Cut(
-                    (first + int(lo), first + int(hi) - 1), min(shards, loader.plan.series.height)
-                )
+        )
+        for _, first, last, load in partitions.iter_rows():
+            shards = int(load / _BUDGETS_PER_SHARD) + 2 if load > SHARDS_FROM else 1
+            yield Cut((first, last), min(shards, loader.series.height))
 
 
-def _shares(loader: Loader, first: int, last: int) -> dict[str, Array]:
+def _shares(loader: Loader, first: int, last: int, twins: Spool | None) -> pl.DataFrame:
     """Each day's share of each budget."""
-    plan, claims, survey = loader.plan, loader.claims, loader.survey
-    layout, series = plan.layout, plan.series.height
-    days = schedule(layout.calendar, first, last)
-    slots = np.bincount(
-        days.day - first, np.ceil((days.end - days.start) / layout.size), last - first + 1
-    )
+    spec, series = loader.plan.spec, loader.series.height
+    days, hours = schedule(spec.calendar, first, last)
+    slots = hours.group_by("day").agg(slots=ceil_div(LENGTH, spec.size).sum())
     # Runs are taken apart where they do not step as the grid does.
-    whole = plan.grid(first, min(last, first + 3)).uniform
-    counters = [survey.bars.contested[layout.calendar].runs_by_day] + [
-        shelf.runs_by_day if whole or scan.reading.quantum else shelf.rows_by_day
-        for scan in (survey.bars, *survey.activity.values())
-        for shelf in [scan.shelves[layout.calendar]]
-    ]
+    stay_whole = loader.plan.grid(first, min(last, first + 3)).uniform
+    counters = [twins.runs_by_day] if twins else []
+    for scan in (loader.scans.bars, *loader.scans.activity.values()):
+        spool = scan.spools[spec.calendar]
+        counters.append(
+            spool.runs_by_day if stay_whole or scan.reading.quantum else spool.rows_by_day
+        )
 
-    def per_day(rows: Array) -> Array:
-        started = np.searchsorted(np.sort(claims.start[rows]), days.bounds[1:])
-        return started - np.searchsorted(np.sort(claims.end[rows]), days.bounds[:-1])
+    def in_force(statements: pl.DataFrame) -> pl.Expr:
+        begun = pl.lit(statements["start"].sort()).search_sorted(END)
+        return begun.cast(pl.Int64) - pl.lit(statements["end"].sort()).search_sorted(START)
 
-    own, general = per_day(claims.series >= 0), per_day(claims.series < 0)
+    general = in_force(loader.statements.filter(pl.col("series").is_null()))
+    own = in_force(loader.statements.drop_nulls("series"))
     loads = {
-        "runs": np.array(
-            [sum(counter[day] for counter in counters) for day in range(first, last + 1)]
+        "runs": pl.lit(
+            pl.Series([sum(c[day] for c in counters) for day in range(first, last + 1)])
         ),
         # Each series has a step wherever what is said of its whole feed changes.
-        "steps": np.minimum(slots, 2 * general + 1) * series,
-        "cells": DAY // layout.size,
-        "units": series,
-        "claims": own + general * (1 + np.minimum(own, series)),
+        "steps": pl.min_horizontal(pl.col("slots").fill_null(0), 2 * general + 1) * series,
+        "bins": pl.lit(DAY // spec.size),
+        "instrument_days": pl.lit(series),
+        "statements": own + general * (1 + own.clip(0, series)),
     }
-    return {name: np.broadcast_to(loads[name], len(slots)) / most for name, most in BUDGET.items()}
+    return days.join(slots, "day", "left", maintain_order="left").select(
+        "day", **{name: loads[name] / most for name, most in BUDGET.items()}
+    )

@@ -1,230 +1,137 @@
-"""Freezing a plan for each calendar from what the scan found."""
+"""Freezing a plan for each calendar from what the scan of the bars found."""
 
-from datetime import date, datetime
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from gapbatch.bars import extent
 from gapbatch.bars.scan import Scan
-from gapbatch.bars.universe import FOREVER, Universe, folded
-from gapbatch.batch.inputs import Survey, no_bars
-from gapbatch.calendars.grid import Layout, horizon
+from gapbatch.bars.universe import Universe
+from gapbatch.batch.inputs import Inputs
+from gapbatch.batch.scans import no_bars
+from gapbatch.batch.window import require_within_limits, window_of
+from gapbatch.calendars.grid import GridSpec, horizon
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import day_of, days_of, last_finished_day
-from gapbatch.core import clock, limits
-from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.errors import InputError
-from gapbatch.core.settings import Settings, end_before_start
-from gapbatch.core.spans import Array
-from gapbatch.pipeline.plan import Lifetimes, Plan, Window
-
-NAMES = ["venue", "feed", "instrument"]
+from gapbatch.calendars.schedule import day_of, days_of
+from gapbatch.core.clock import ALWAYS, NEVER, duration_text
+from gapbatch.core.frames import changes, conform
+from gapbatch.core.schemas import NAMES
+from gapbatch.core.symbols import folded
+from gapbatch.pipeline.plan import LIFETIMES, PLANNED, Plan
 
 
-class _Seen(NamedTuple):
-    layout: Layout
+class _Market(NamedTuple):
+    """What was seen of one calendar's bars, up to the last that had ended."""
+
+    spec: GridSpec
     horizon: int
     roster: pl.DataFrame
-    first: int
-    last: int
+    # The first and the last stamp, if there are any.
+    stamps: tuple[int, int] | None
 
 
-def scanned_series(scan: Scan, calendar: Calendar, universe: Universe | None) -> pl.DataFrame:
-    """The name of each series of a scan, in the scan's order."""
-    columns = list(zip(*scan.series, strict=True)) or [(), (), ()]
-    names = pl.DataFrame(
-        [pl.Series(name, cells, pl.String) for name, cells in zip(NAMES, columns, strict=True)]
-    )
-    key = folded(pl.col("instrument"))
+def scanned_names(scan: Scan, calendar: Calendar, universe: Universe | None) -> pl.DataFrame:
+    """The names and the `key` of each series of a scan, in the scan's order."""
+    name, key = pl.col("instrument"), folded(pl.col("instrument"))
     spelt = (
-        key.replace_strict(universe.spellings, default=pl.col("instrument"))
+        key.replace_strict(universe.spellings, default=name)
         if universe
-        else pl.when(key.is_in(pl.col("instrument").implode())).then(key).otherwise("instrument")
+        else pl.when(key.is_in(name.implode())).then(key).otherwise(name)
     )
-    defaults = {"venue": calendar.name, "feed": scan.reading.settings.feed}
-    filled = (
-        pl.col(name).replace("", None).fill_null(default) for name, default in defaults.items()
-    )
-    return names.select(*filled, instrument=spelt, key=key)
-
-
-def renumbering(survey: Survey, plan: Plan) -> Array:
-    """From the numbers of the bars' scan to those of the plan. Series that it lacks get -1."""
-    names = scanned_series(survey.bars, plan.layout.calendar, survey.universe)
-    numbered = plan.series.select(*NAMES, number=pl.int_range(pl.len(), dtype=pl.Int32))
-    return (
-        names.join(numbered, NAMES, "left", maintain_order="left")["number"]
-        .fill_null(-1)
-        .to_numpy()
+    return scan.series.select(
+        pl.col("venue").fill_null(calendar.name),
+        pl.col("feed").fill_null(scan.reading.settings.feed),
+        instrument=spelt,
+        key=key,
     )
 
 
 def make_plans(
-    survey: Survey, remembered: pl.DataFrame | None = None
+    inputs: Inputs, bars: Scan, remembered: pl.DataFrame | None
 ) -> tuple[list[Plan], pl.DataFrame]:
-    """The plans, and the roster of series with bars. `remembered` is an earlier run's roster."""
-    seen = [_seen(survey, calendar, remembered) for calendar in survey.calendars]
-    with_bars = [market for market in seen if market.first < NEVER]
-    first = min((day_of(m.layout.calendar, m.first) for m in with_bars), default=None)
-    last = max((day_of(m.layout.calendar, m.last) for m in with_bars), default=None)
-    plans = [_plan(survey, market, first, last) for market in seen]
-    if not any(plan.series.height for plan in plans):
-        raise no_bars(survey.bars, "--instrument or --universe")
-    return [plan for plan in plans if plan.series.height], pl.concat(
-        market.roster for market in seen
-    )
+    """The plans, and the roster of series with bars. `remembered` is an earlier batch's roster."""
+    markets = [_market(inputs, bars, calendar, remembered) for calendar in bars.reading.calendars]
+    days = [day_of(m.spec.calendar, stamp) for m in markets for stamp in m.stamps or ()]
+    if not days and (inputs.settings.start is None or inputs.settings.end is None):
+        raise no_bars(bars, "--start and --end")
+    first, last = min(days, default=0), max(days, default=0)
+    plans = [_plan(inputs, bars, market, first, last) for market in markets]
+    if not (plans := [plan for plan in plans if plan.series.height]):
+        raise no_bars(bars, "--instrument or --universe")
+    return plans, pl.concat(market.roster for market in markets)
 
 
-def _seen(survey: Survey, calendar: Calendar, remembered: pl.DataFrame | None) -> _Seen:
-    scan = survey.bars
-    rival = survey.rival if calendar == survey.calendar else None
-    layout = Layout(calendar, scan.size, survey.settings.anchor or "session", rival)
-    cutoff = horizon(layout, survey.as_of)
-    start, end = extent.plausible_span(scan, calendar)
-    first = extent.first_stamps(scan, calendar, start, min(end, cutoff))
-    last = extent.last_stamp(
-        scan, calendar, start, min(end, cutoff), np.arange(len(first), dtype=np.int32)
-    )
-    number = pl.int_range(pl.len())
-    roster = scanned_series(scan, calendar, survey.universe).select(
+def _market(
+    inputs: Inputs, bars: Scan, calendar: Calendar, remembered: pl.DataFrame | None
+) -> _Market:
+    compared = inputs.compared if calendar == inputs.calendar else None
+    spec = GridSpec(calendar, bars.size, inputs.settings.anchor or "session", compared)
+    cutoff = horizon(spec, inputs.as_of)
+    start, end = extent.plausible_span(bars, calendar)
+    firsts = extent.first_stamps(bars, calendar, start, min(end, cutoff))
+    last = extent.last_stamp(bars, calendar, start, min(end, cutoff))
+    seen = scanned_names(bars, calendar, inputs.universe).select(
         *NAMES,
         calendar=pl.lit(calendar.name),
-        first_bar=pl.Series(first),
-        has_volume=number.is_in(pl.Series(list(scan.with_volume), dtype=pl.Int64).implode()),
-        moves_without_volume=number.is_in(
-            pl.Series(list(scan.moving_without_volume), dtype=pl.Int64).implode()
-        ),
+        first_bar=firsts,
+        has_volume=bars.series["has_volume"],
+        moves_without_volume=bars.series["has_quiet_bars"],
     )
-    known = [] if remembered is None else [remembered.filter(pl.col("calendar") == calendar.name)]
-    merged = (
-        pl.concat([roster.filter(pl.col("first_bar") < NEVER), *known])
+    seen = seen.drop_nulls("first_bar")
+    known = [] if remembered is None else [remembered.filter(calendar=calendar.name)]
+    roster = (
+        pl.concat([seen, *known])
         .group_by(*NAMES, "calendar", maintain_order=True)
         .agg(pl.col("first_bar").min(), pl.col("has_volume", "moves_without_volume").any())
     )
-    return _Seen(layout, cutoff, merged, int(first.min(initial=NEVER)), last)
+    stamps = (seen.select(pl.min("first_bar")).item(), last) if seen.height else None
+    return _Market(spec, cutoff, roster, stamps)
 
 
-def _plan(survey: Survey, seen: _Seen, first: int | None, last: int | None) -> Plan:
-    settings, calendar = survey.settings, seen.layout.calendar
-    if (settings.start is None or settings.end is None) and first is None:
-        raise no_bars(survey.bars, "--start and --end")
-    window = _window(settings, calendar, survey.latest_at, first or 0, last or 0)
+def _plan(inputs: Inputs, bars: Scan, market: _Market, first: int, last: int) -> Plan:
+    settings, universe, calendar = inputs.settings, inputs.universe, market.spec.calendar
+    window = window_of(settings, calendar, inputs.latest_at, first, last)
     window = window._replace(
-        last_day=min(window.last_day, day_of(calendar, seen.horizon - 1)),
-        end=min(window.end, seen.horizon),
+        last_day=min(window.last_day, day_of(calendar, market.horizon - 1)),
+        end=min(window.end, market.horizon),
     )
-    series = _series(survey, seen)
-    require_within_limits(window, seen.layout.size, series.height)
-    if survey.universe:
-        lives = series.with_row_index().join(survey.universe.lifetimes, "key")
-        lifetimes = Lifetimes(*(lives[name].to_numpy() for name in ("index", "listed", "delisted")))
-        first_bar_day = np.full(series.height, -FOREVER)
-    else:
-        lifetimes = Lifetimes(
-            np.arange(series.height), *np.full((series.height, 2), [-FOREVER, FOREVER]).T
-        )
-        first_bar_day = days_of(calendar, series["first_bar"].to_numpy())
-    inferred = seen.first < NEVER
+    series = market.roster.with_columns(key=folded(pl.col("instrument")))
+    if universe:
+        series = _selected(series, universe, bars, calendar)
+    require_within_limits(window, market.spec.size, series.height)
+    series = series.sort(NAMES)
+    series = series.with_columns(
+        series=pl.int_range(pl.len()),
+        feed_id=changes("venue", "feed").cum_sum() - 1,
+        bar_size=pl.lit(duration_text(market.spec.size)),
+        session_scope=pl.lit(calendar.scope),
+        first_bar_day=None if universe else days_of(calendar, series["first_bar"]),
+        reports_volume=(pl.col("has_volume") | ~pl.col("moves_without_volume")).fill_null(True),
+    )
+    lifetimes = None
+    if universe:
+        lives = universe.lifetimes.select("key", first_day="listed", last_day="delisted")
+        lifetimes = conform(series.join(lives, "key"), LIFETIMES)
+    edges = (
+        market.stamps[0] if market.stamps and settings.start is None else ALWAYS,
+        market.stamps[1] if market.stamps and settings.end is None else NEVER,
+    )
+    planned = conform(series, PLANNED).rechunk()
     return Plan(
-        settings=settings.without_frames(),
-        as_of=survey.as_of,
-        layout=seen.layout,
-        window=window,
-        series=series.select(*NAMES, "key", "group"),
-        lifetimes=lifetimes,
-        first_bar_day=first_bar_day,
-        reports_volume=(series["has_volume"] | ~series["moves_without_volume"])
-        .fill_null(True)
-        .to_numpy(),
-        edges=(
-            seen.first if inferred and settings.start is None else ALWAYS,
-            seen.last if inferred and settings.end is None else NEVER,
-        ),
-        group_count=series["group"].n_unique(),
-        files=pl.Series(dtype=pl.String),
+        inputs.context.settings, inputs.as_of, market.spec, window, planned, lifetimes, edges
     )
 
 
-def _series(survey: Survey, seen: _Seen) -> pl.DataFrame:
-    """The series with bars, and one for each selected instrument that has none."""
-    series, calendar = (
-        seen.roster.with_columns(key=folded(pl.col("instrument"))),
-        seen.layout.calendar,
+def _selected(
+    series: pl.DataFrame, universe: Universe, bars: Scan, calendar: Calendar
+) -> pl.DataFrame:
+    """The calendar's selected series that have bars, and one for each instrument that has none."""
+    ours = [key for key in universe.calendars if bars.reading.calendar_of(key) is calendar]
+    selected = universe.lifetimes.filter(pl.col("key").is_in(ours)).unique("key", keep="last")
+    series = series.join(selected, "key", "semi")
+    homes = series.select("venue", "feed").unique()
+    venue, feed = homes.row(0) if homes.height == 1 else (calendar.name, bars.reading.settings.feed)
+    absent = selected.join(series, "key", "anti").select(
+        "instrument", "key", venue=pl.lit(venue), feed=pl.lit(feed)
     )
-    if survey.universe:
-        ours = [
-            key
-            for key in survey.universe.calendars
-            if survey.bars.reading.calendar_of(key) is calendar
-        ]
-        selected = survey.universe.lifetimes.filter(pl.col("key").is_in(ours)).unique(
-            "key", keep="last"
-        )
-        series = series.join(selected, "key", "semi")
-        homes = series.select("venue", "feed").unique()
-        venue, feed = homes.row(0) if homes.height == 1 else (calendar.name, survey.settings.feed)
-        absent = selected.join(series, "key", "anti").select(
-            "instrument", "key", venue=pl.lit(venue), feed=pl.lit(feed)
-        )
-        series = pl.concat([series, absent], how="diagonal")
-    changes = (pl.col("venue") != pl.col("venue").shift()) | (
-        pl.col("feed") != pl.col("feed").shift()
-    )
-    return series.sort(NAMES).with_columns(group=changes.fill_null(False).cum_sum().cast(pl.Int64))
-
-
-def _window(settings: Settings, calendar: Calendar, as_of: int, first: int, last: int) -> Window:
-    """`first` and `last` are the days to use where the settings give none."""
-    start, end = ALWAYS, NEVER
-    if isinstance(settings.start, datetime):
-        start = clock.in_zone(settings.start, calendar.timezone)
-        first = day_of(calendar, start)
-    elif settings.start:
-        first = clock.day_number(settings.start)
-    if isinstance(settings.end, datetime):
-        end = clock.in_zone(settings.end, calendar.timezone)
-        last = day_of(calendar, end - 1)
-    elif isinstance(settings.end, date):
-        last = clock.day_number(settings.end)
-    elif settings.end == "latest":
-        return Window(first, last_finished_day(calendar, as_of), start, end)
-    if (last < first or end <= start) and settings.start and settings.end:
-        raise end_before_start(settings.start, settings.end)
-    if last < first:
-        side, missing = (
-            ("after --start", "--end") if settings.start else ("before --end", "--start")
-        )
-        raise InputError(
-            f"No bar lies {side}.", f"check the date, or add {missing} to report all as missing."
-        )
-    return Window(first, last, start, end)
-
-
-def check_window_early(survey: Survey) -> None:
-    """Refuse a stated window that is past the limits, before any file is read."""
-    settings = survey.settings
-    if settings.start and settings.end:
-        window = _window(settings, survey.calendar, survey.latest_at, 0, 0)
-        size = clock.micros(settings.bar_size) if settings.bar_size else DAY
-        require_within_limits(
-            window._replace(last_day=min(window.last_day, survey.as_of // DAY)), size, 1
-        )
-
-
-def require_within_limits(window: Window, size: int, series: int) -> None:
-    days = window.last_day - window.first_day + 1
-    measures = (
-        ("days", days, limits.WINDOW_DAYS),
-        (f"steps of {clock.duration_text(size)}", days * DAY // size, limits.GRID_SLOTS),
-        ("instrument-days", days * series, limits.SERIES_DAYS),
-    )
-    for what, count, limit in measures:
-        if count > limit:
-            raise InputError(
-                f"The window from {clock.day_date(window.first_day)} to "
-                f"{clock.day_date(window.last_day)} "
-                f"holds {count:,} {what}; the limit is {limit:,}.",
-                "narrow it with --start and --end.",
-            )
+    return pl.concat([series, absent], how="diagonal")

@@ -1,4 +1,4 @@
-"""The record of a run, which run.json keeps."""
+"""The record of a batch, which run.json keeps."""
 
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -6,38 +6,43 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.batch.inputs import ACTIVITY_SOURCES, Survey
+from gapbatch.bars.scan import Scan
+from gapbatch.batch.inputs import ACTIVITY_SOURCES, Inputs
 from gapbatch.ladder.rungs import CLASSIFIER_VERSION
 from gapbatch.pipeline.plan import Plan
 from gapbatch.store.folder import FORMAT
 
 
-def make_record(survey: Survey, plans: Sequence[Plan], summary: dict[str, Any]) -> dict[str, Any]:
+def make_record(
+    inputs: Inputs, bars: Scan, plans: Sequence[Plan], summary: dict[str, Any]
+) -> dict[str, Any]:
     """`sources` resolves every evidence id that is not a row of the evidence table."""
     fingerprints = {
-        flag: [one.fingerprint for one in inputs]
-        for flag, inputs in survey.inputs.items()
-        if inputs or flag == "bars"
+        flag: [one.fingerprint for one in given]
+        for flag, given in inputs.sources.items()
+        if given or flag == "bars"
     }
-    calendars = [plan.layout.calendar for plan in plans] + ([survey.rival] if survey.rival else [])
+    calendars = [plan.spec.calendar for plan in plans] + (
+        [inputs.compared] if inputs.compared else []
+    )
     sources: dict[str, Any] = {
         f"input:{flag}": {"inputs": flag}
         for flag in ("bars", *ACTIVITY_SOURCES)
         if flag in fingerprints
     }
-    sources |= {f"assume:{name}": {"assumption": name} for name in survey.settings.assume}
+    sources |= {f"assume:{name}": {"assumption": name} for name in inputs.settings.assume}
     sources |= {calendar.evidence_id: {"calendar": calendar.document()} for calendar in calendars}
-    zones = {convention.zone for convention in survey.bars.conventions}
-    labels = {convention.label for convention in survey.bars.conventions}
+    zones = {convention.zone for convention in bars.conventions}
+    labels = {convention.label for convention in bars.conventions}
     conventions = {
-        "timezone": zones.pop() if len(zones) == 1 else survey.settings.timezone,
+        "timezone": zones.pop() if len(zones) == 1 else inputs.settings.timezone,
         "label": "close" if labels == {"close"} else "open",
     }
     return {
         "gapbatch": version("gapbatch"),
         "format": FORMAT,
         "versions": {"classifier": CLASSIFIER_VERSION, "polars": pl.__version__},
-        "settings": survey.settings.model_dump(mode="json"),
+        "settings": inputs.settings.model_dump(mode="json"),
         "conventions": conventions if labels else {},
         "window_us": [
             min(plan.window.start for plan in plans),

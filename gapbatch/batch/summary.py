@@ -1,12 +1,13 @@
-"""The summary of a run, which --json prints."""
+"""The summary of a batch, which --json prints."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from gapbatch.batch import basis as footing
-from gapbatch.batch.inputs import Survey
+from gapbatch.batch import basis
+from gapbatch.batch.inputs import Inputs
+from gapbatch.batch.scans import Scans
 from gapbatch.core import clock
 from gapbatch.core.json_rows import as_json_rows
 from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES, GAP_STATUSES, LAYERS
@@ -51,30 +52,31 @@ def counted(tally: Tally, incidents: pl.DataFrame) -> dict[str, Any]:
 
 
 def summarise(
-    survey: Survey,
+    inputs: Inputs,
+    scans: Scans,
     plans: Sequence[Plan],
     tally: Tally,
     incidents: pl.DataFrame,
     evidence: pl.DataFrame,
-    unmatched: set[str],
+    unmatched: Mapping[str, str],
 ) -> dict[str, Any]:
     return counted(tally, incidents) | {
         "checked": {
-            "calendars": [plan.layout.calendar.version for plan in plans],
-            "timezone": plans[0].layout.calendar.timezone,
+            "calendars": [plan.spec.calendar.version for plan in plans],
+            "timezone": plans[0].spec.calendar.timezone,
             "first_session": str(clock.day_date(min(plan.window.first_day for plan in plans))),
             "last_session": str(clock.day_date(max(plan.window.last_day for plan in plans))),
-            "sessions": tally.totals["sessions"],
+            "sessions": len(tally.sessions),
             "series": sum(plan.series.height for plan in plans),
-            "files": len(survey.inputs["bars"]),
-            "bar_size": clock.duration_text(survey.bars.size),
-            "session_scope": plans[0].layout.calendar.scope,
-            "as_of": clock.iso(survey.as_of),
+            "files": len(inputs.sources["bars"]),
+            "bar_size": clock.duration_text(scans.bars.size),
+            "session_scope": plans[0].spec.calendar.scope,
+            "as_of": clock.iso(inputs.as_of),
         },
-        "defaults": dict(footing.defaults_used(survey)),
-        "evidence": footing.evidence_coverage(evidence, tally, survey),
-        "assumptions": list(survey.settings.assume),
-        "notes": list(footing.notes(survey, plans, evidence, incidents, unmatched)),
+        "defaults": dict(basis.defaults_used(inputs, scans)),
+        "evidence": basis.evidence_spans(evidence, tally, inputs, scans),
+        "assumptions": list(inputs.settings.assume),
+        "notes": list(basis.notes(inputs, scans, plans, evidence, incidents, unmatched)),
     }
 
 

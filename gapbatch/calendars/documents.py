@@ -14,7 +14,7 @@ from gapbatch.calendars.hours import parse_hours, parse_weekdays
 from gapbatch.calendars.model import Calendar, Usual
 from gapbatch.core import clock
 from gapbatch.core.errors import InputError, did_you_mean, first_line
-from gapbatch.sources.locate import locate
+from gapbatch.sources.locate import locate, read_text
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import read_sheets
 
@@ -67,10 +67,8 @@ def from_document(document: Mapping[str, Any], file: str) -> Calendar:
 
 
 def read_calendar(path: str) -> Calendar:
-    source = locate([path])[0]
     try:
-        with source.open() as handle:
-            text = handle.read().decode("utf-8-sig")
+        text = read_text(path)
         parse = json.loads if text.lstrip().startswith("{") else tomllib.loads
         return from_document(parse(text), path)
     except InputError:
@@ -93,6 +91,6 @@ def with_overrides(calendar: Calendar, source: Any, date_order: str | None) -> C
         sheet.require(once, "date", "give each date one set of hours.")
         for day, hours, citation, name in rows.iter_rows():
             if name is None or name.upper() == calendar.name.upper():
-                days[day] = parse_hours(hours, sheet.place.file)
+                days[day] = parse_hours(hours, sheet.file)
                 notes[day] = f"override: {citation}"
     return replace(calendar, days=days, notes=notes)

@@ -1,207 +1,261 @@
 """The slot grid of some days of one calendar.
 
-Cells tile all of the time, so that every stamp falls in one. The candidate cells are the slots.
+Bins of one bar's length tile all of the time, so that every stamp falls in one. The bins that are
+candidates for a bar are the slots. Each is numbered by its row, and `start` and `end` in the
+grid's other frames are those numbers.
 """
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import CLOSED, OPEN, UNCOVERED, Schedule, day_of, schedule
-from gapbatch.core import clock
-from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.spans import (
-    Array,
-    Spans,
-    contains,
-    distinct,
-    equal_groups,
-    expand,
-    intersect,
-    running_total,
+from gapbatch.calendars.schedule import (
+    IS_OPEN,
+    MAY_TRADE,
+    SESSION,
+    day_of,
+    schedule,
+    slot_origin,
 )
+from gapbatch.core import intervals, zones
+from gapbatch.core.clock import ALWAYS, DAY, NEVER
+from gapbatch.core.frames import ceil_div, conform, lookup
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import DAY_NUMBER, MICROS, NUMBER, declare
+
+# A bar's `stamp` precedes `opens` where a slot on the clock holds the open.
+_TIMES = {"stamp": MICROS, "opens": MICROS, "closes": MICROS}
+# `compared` is what a second calendar says of the slot.
+SLOTS = declare({"day": DAY_NUMBER, **_TIMES, "session": SESSION, "compared": SESSION})
+# A bin lasts from its `edge` to the next one's.
+BINS = declare({"edge": MICROS, "day": DAY_NUMBER, **_TIMES, "session": SESSION})
+
+_STAMP, _OPENS, _CLOSES = map(pl.col, _TIMES)
+_NUMBERED = {"start": pl.int_range(pl.len(), dtype=NUMBER)}
+_NUMBERED["end"] = _NUMBERED["start"] + 1
 
 
-class Layout(NamedTuple):
+class GridSpec(NamedTuple):
     """What decides where slots lie."""
 
     calendar: Calendar
     size: int
     anchor: str
-    rival: Calendar | None = None
-
-
-class Slots(NamedTuple):
-    """`start` is the slot's stamp. It precedes `opens` where a clock slot holds the open."""
-
-    start: Array
-    opens: Array
-    end: Array
-    day: Array
-    status: Array
-
-    def take(self, rows: Array | slice) -> "Slots":
-        return Slots(*(column[rows] for column in self))
+    compared: Calendar | None = None
 
 
 @dataclass(frozen=True)
 class Grid:
-    layout: Layout
+    spec: GridSpec
     first_day: int
-    # The instants at which days change, and at which cells do. Both end with the grid's end.
-    day_bounds: Array
-    cell_bounds: Array
-    # How many slots precede each cell bound.
-    slots_before: Array
-    slots: Slots
-
-    @property
-    def day_count(self) -> int:
-        return len(self.day_bounds) - 1
-
-    @property
-    def slot_count(self) -> int:
-        return len(self.slots.start)
-
-    @property
-    def cell_count(self) -> int:
-        return len(self.cell_bounds) - 1
+    last_day: int
+    slots: pl.DataFrame
+    bins: pl.DataFrame
+    # The instants at which the first bin starts and the last one ends.
+    start: int
+    end: int
 
     @cached_property
     def uniform(self) -> bool:
-        """Whether every cell is one whole bar long, so that division finds a stamp's cell."""
-        return self.layout.size < DAY and bool(
-            (np.diff(self.cell_bounds) == self.layout.size).all()
+        """Whether every bin is one whole bar long, so that division finds a stamp's bin."""
+        lengths = pl.col("edge").shift(-1, fill_value=self.end) - pl.col("edge")
+        size = self.spec.size
+        return size < DAY and bool(self.bins.select((lengths == size).all()).item())
+
+    @cached_property
+    def stretches(self) -> pl.DataFrame:
+        """Slots of one day and session status that follow each other a bar apart."""
+        phase = _STAMP - START.cast(MICROS) * self.spec.size
+        rows = self.slots.with_columns(**_NUMBERED)
+        joined = intervals.join_adjoining(rows, ["day", "session", phase])
+        return joined.select("day", "session", "start", "end")
+
+    @cached_property
+    def open_hours(self) -> pl.DataFrame:
+        """For each day that has open slots: from the first to the last, and how many are open."""
+        days = self.stretches.filter(IS_OPEN).group_by("day", maintain_order=True)
+        return days.agg(START.min(), END.max(), slot_count=(END - START).sum())
+
+    def slot_runs(self, *alike: str, **more: pl.Expr) -> pl.DataFrame:
+        """The longest runs of slots that agree on some columns, and on some that are added."""
+        return _runs(self.slots.select(*alike, **more))
+
+    def bin_runs(self, *alike: str, **more: pl.Expr) -> pl.DataFrame:
+        return _runs(self.bins.select(*alike, **more))
+
+    def slot_counter(self, counts: pl.Expr) -> pl.Series:
+        """How many slots that count precede each slot number. See `count_between`."""
+        return _counter(self.slots, counts)
+
+    def bins_to_slots(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """Runs of bins as the slots among them. Those without any are left out."""
+        before = self._slots_before_bin
+        slots = runs.with_columns(start=lookup(before, START), end=lookup(before, END))
+        return slots.filter(START < END)
+
+    @cached_property
+    def _slots_before_bin(self) -> pl.Series:
+        return _counter(self.bins, pl.col("session").is_not_null())
+
+    def bin_at(self, instants: pl.Expr) -> pl.Expr:
+        return pl.lit(self.bins["edge"]).search_sorted(instants, "right").cast(NUMBER) - 1
+
+    def touching(self, times: pl.DataFrame) -> pl.DataFrame:
+        """Intervals of time as the slots that they overlap. An instant lies in its slot."""
+        return self._as_slots(
+            times,
+            pl.lit(self.slots["closes"]).search_sorted(START, "right"),
+            pl.lit(self.slots["opens"]).search_sorted(pl.max_horizontal(END, START + 1)),
         )
 
-    @cached_property
-    def day_slots(self) -> Spans:
-        edges = np.searchsorted(self.slots.day, np.arange(self.day_count + 1))
-        return Spans(edges[:-1], edges[1:])
+    def inside(self, times: pl.DataFrame) -> pl.DataFrame:
+        """Intervals of time as the slots that they cover whole."""
+        return self._as_slots(
+            times,
+            pl.lit(self.slots["opens"]).search_sorted(START),
+            pl.lit(self.slots["closes"]).search_sorted(END, "right"),
+        )
 
-    @cached_property
-    def day_cells(self) -> Array:
-        return np.searchsorted(self.cell_bounds, self.day_bounds)
+    @staticmethod
+    def _as_slots(times: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:
+        return times.with_columns(start=start.cast(NUMBER), end=end.cast(NUMBER)).filter(
+            START < END
+        )
 
-    @cached_property
-    def cell_times(self) -> Spans:
-        """When each cell's bar starts and ends."""
-        times = Spans(self.cell_bounds[:-1].copy(), self.cell_bounds[1:].copy())
-        times.lo[self.slot_cells], times.hi[self.slot_cells] = self.slots.start, self.slots.end
-        return times
+    def slot_times(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """Runs of slots as intervals of time."""
+        return _as_times(runs, self.slots)
 
-    @cached_property
-    def slot_cells(self) -> Array:
-        return np.flatnonzero(np.diff(self.slots_before))
-
-    @cached_property
-    def expected_before(self) -> Array:
-        return running_total(self.slots.status == OPEN)
-
-    @cached_property
-    def stretches(self) -> Spans:
-        """Ranges of slots with one day and status that follow each other a bar apart."""
-        slots = self.slots
-        phase = slots.start - np.arange(self.slot_count) * self.layout.size
-        return equal_groups(slots.day, slots.status, phase)
-
-    @cached_property
-    def rival_status(self) -> Array:
-        """What the second calendar says of each slot."""
-        rival, slots = self.layout.rival, self.slots
-        status = np.full(self.slot_count, UNCOVERED)
-        if rival:
-            days = range(self.first_day, self.first_day + self.day_count)
-            theirs = schedule(rival, days[0] - 1, days[-1] + 1)
-            status[:] = CLOSED
-            status[intersect(Spans(slots.opens, slots.end), theirs.trading)[1]] = OPEN
-            status[~np.array([rival.covers(day) for day in days])[slots.day]] = UNCOVERED
-        return status
-
-    def touching(self, times: Spans) -> Spans:
-        """The slots that each interval overlaps. An instant lies in the slot that contains it."""
-        lo = np.searchsorted(self.slots.end, times.lo, "right")
-        return Spans(lo, np.searchsorted(self.slots.opens, np.maximum(times.hi, times.lo + 1)))
-
-    def inside(self, times: Spans) -> Spans:
-        """The slots that each interval covers whole."""
-        lo = np.searchsorted(self.slots.opens, times.lo)
-        return Spans(lo, np.maximum(lo, np.searchsorted(self.slots.end, times.hi, "right")))
+    def bin_times(self, runs: pl.DataFrame) -> pl.DataFrame:
+        return _as_times(runs, self.bins)
 
 
-def _intraday_slots(days: Schedule, size: int, anchor: str) -> Slots:
-    origin = days.origins(anchor)
-    first = (days.start - origin) // size
-    stretch, step = expand(first, -((origin - days.end) // size) - first)
-    start = origin[stretch] + step * size
-    opens, end = np.maximum(start, days.start[stretch]), np.minimum(start + size, days.end[stretch])
-    slots = Slots(start, opens, end, days.day[stretch], days.status[stretch])
-    # One stamp names one bar. A trading slot keeps it from a closed one, and an earlier from a
-    # later.
-    shared = np.flatnonzero(start[1:] < end[:-1])
-    if not len(shared):
-        return slots
-    earlier_loses = (slots.status[shared] == CLOSED) & (slots.status[shared + 1] != CLOSED)
-    keep = np.ones(len(start), bool)
-    keep[shared + ~earlier_loses] = False
-    return slots.take(keep)
+def count_between(counter: pl.Series) -> pl.Expr:
+    """How many slots of each run count, by a `slot_counter`."""
+    return lookup(counter, END) - lookup(counter, START)
 
 
-def _daily_slots(days: Schedule) -> Slots:
-    trading_days = days.day[days.status != CLOSED]
-    counts = (days.status != CLOSED) | ~np.isin(days.day, trading_days)
-    rows = equal_groups(days.day[counts])
-    start, end = days.start[counts][rows.lo], days.end[counts][rows.hi - 1]
-    return Slots(start, start, end, days.day[counts][rows.lo], days.status[counts][rows.lo])
+def _counter(rows: pl.DataFrame, counts: pl.Expr) -> pl.Series:
+    return rows.select(pl.zeros(1, NUMBER).append(counts.cast(NUMBER).cum_sum())).to_series()
 
 
-def _cell_bounds(slots: Slots, bounds: Array, size: int, zone_origin: Array) -> Array:
-    """Slots keep their full length where there is room; clock-aligned cells fill the rest."""
-    reach = np.minimum(slots.start + size, np.append(slots.start[1:], NEVER))
-    first = -((zone_origin - bounds[:-1]) // size)
-    day, step = expand(first, -((zone_origin - bounds[1:]) // size) - first)
-    fillers = zone_origin[day] + step * size
-    fillers = fillers[~contains(Spans(slots.start, reach), fillers)]
-    return distinct(np.concatenate([slots.start, reach[reach < bounds[-1]], fillers, bounds]))
+def _runs(rows: pl.DataFrame) -> pl.DataFrame:
+    return intervals.join_adjoining(rows.with_columns(**_NUMBERED), rows.columns)
+
+
+def _as_times(runs: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    return runs.with_columns(
+        start=lookup(rows["stamp"], START), end=lookup(rows["closes"], END - 1)
+    )
+
+
+def _stamps(origin: pl.Expr, size: int, first: pl.Expr) -> pl.Expr:
+    """A list for each row: the steps from `origin`, from step `first` up to the row's end."""
+    return pl.int_ranges(origin + first * size, END, size)
+
+
+def _intraday_slots(hours: pl.DataFrame, size: int, anchor: str) -> pl.DataFrame:
+    origin = slot_origin(anchor)
+    slots = (
+        hours.with_columns(stamp=_stamps(origin, size, (START - origin) // size))
+        .explode("stamp")
+        .with_columns(
+            opens=pl.max_horizontal(_STAMP, START), closes=pl.min_horizontal(_STAMP + size, END)
+        )
+    )
+    # One stamp names one bar. A slot that may trade keeps it from a closed one, and otherwise an
+    # earlier from a later.
+    shares_with_next = (_STAMP.shift(-1) < _CLOSES).fill_null(False)
+    yields = ~MAY_TRADE & MAY_TRADE.shift(-1, fill_value=False)
+    loses = (shares_with_next & yields) | (shares_with_next & ~yields).shift(fill_value=False)
+    return slots.filter(~loses)
+
+
+def _daily_slots(hours: pl.DataFrame) -> pl.DataFrame:
+    """One slot for each day: its hours that may trade or, if it has none, its closed hours."""
+    counted = hours.filter(MAY_TRADE | ~MAY_TRADE.any().over("day"))
+    return counted.group_by("day", maintain_order=True).agg(
+        pl.col("session").first(), stamp=START.first(), opens=START.first(), closes=END.last()
+    )
+
+
+def _intraday_edges(slots: pl.DataFrame, days: pl.DataFrame, spec: GridSpec) -> pl.Series:
+    """Slots keep their full length where there is room. Bins on the clock fill the rest."""
+    zone = "UTC" if spec.anchor == "utc" else spec.calendar.timezone
+    midnight = zones.from_wall(pl.col("day").cast(MICROS) * DAY, zone)
+    taken = slots.select(start=_STAMP, end=pl.min_horizontal(_STAMP + spec.size, _STAMP.shift(-1)))
+    free = intervals.subtract(days.with_columns(midnight=midnight), intervals.union(taken))
+    origin = pl.col("midnight")
+    on_the_clock = free.select(
+        _stamps(origin, spec.size, ceil_div(START - origin, spec.size)).explode()
+    )
+    edges = [slots["stamp"], free["start"], days["start"], on_the_clock.to_series()]
+    return pl.concat(edges).sort().unique(maintain_order=True)
+
+
+def _compared_session(slots: pl.DataFrame, compared: Calendar | None, days: range) -> pl.Expr:
+    if compared is None:
+        return pl.lit("unknown")
+    theirs = schedule(compared, days[0] - 1, days[-1] + 1).trading
+    trades = intervals.touches(slots.select(start=_OPENS, end=_CLOSES), theirs)
+    uncovered = pl.col("day").is_in([day for day in days if not compared.covers(day)])
+    return (
+        pl.when(uncovered).then(pl.lit("unknown"))
+        .when(trades).then(pl.lit("open"))
+        .otherwise(pl.lit("closed"))
+    )  # fmt: skip
 
 
 @lru_cache(maxsize=8)
 def build_grid(
-    layout: Layout, first: int, last: int, start: int = ALWAYS, end: int = NEVER
+    spec: GridSpec, first: int, last: int, start: int = ALWAYS, end: int = NEVER
 ) -> Grid:
-    """The days from `first` to `last`, less the cells that start outside `start` to `end`."""
-    days = schedule(layout.calendar, first - 1, last + 1, layout.rival)
-    bounds = days.bounds.copy()
-    if layout.size == DAY:
-        slots, cells = _daily_slots(days), bounds
-        stamps = np.array(bounds[:-1])
-        stamps[slots.day - first + 1] = slots.start
+    """The days from `first` to `last`, less the bins that are stamped outside `start` to `end`.
+
+    >>> from gapbatch.calendars.library import named_calendar
+    >>> hourly = GridSpec(named_calendar("XNYS"), 3_600_000_000, "session")
+    >>> build_grid(hourly, 20_056, 20_056).stretches.rows()  # A half day: 2024-11-29.
+    [(20056, 'open', 0, 4), (20056, 'closed', 4, 7)]
+    """
+    # The days on either side decide where these start and end.
+    days, hours = schedule(spec.calendar, first - 1, last + 1, spec.compared)
+    if spec.size == DAY:
+        slots = _daily_slots(hours)
+        bins = days.select("day", edge=START).join(slots, "day", "left", maintain_order="left")
     else:
-        slots = _intraday_slots(days, layout.size, layout.anchor)
-        np.minimum.at(bounds, slots.day - first + 1, slots.start)
-        zone = "UTC" if layout.anchor == "utc" else layout.calendar.timezone
-        midnights = clock.from_wall(np.arange(first - 1, last + 2) * DAY, zone)
-        cells = _cell_bounds(slots, bounds, layout.size, midnights)
-        stamps = cells[:-1]
-    lo = np.searchsorted(stamps, max(start, bounds[1]))
-    cells = cells[lo : max(lo, np.searchsorted(stamps, min(end, bounds[-2]))) + 1]
-    before = np.searchsorted(slots.start, cells)
-    slots = slots.take(slice(before[0], before[-1]))
-    day_bounds = np.clip(bounds[1:-1], cells[0], cells[-1])
-    return Grid(
-        layout, first, day_bounds, cells, before - before[0], slots._replace(day=slots.day - first)
+        slots = _intraday_slots(hours, spec.size, spec.anchor).select("day", *_TIMES, "session")
+        firsts = slots.group_by("day").agg(_STAMP.min())
+        days = (
+            days.join(firsts, "day", "left", maintain_order="left")
+            .select("day", pl.min_horizontal(START, _STAMP), END)
+            .with_columns(end=START.shift(-1).fill_null(END))
+        )
+        bins = (
+            pl.DataFrame({"edge": _intraday_edges(slots, days, spec)})
+            .join_asof(days.select("day", edge=START), on="edge")
+            .join(
+                slots.drop("day").with_columns(edge=_STAMP), "edge", "left", maintain_order="left"
+            )
+        )
+    edge, next_edge = pl.col("edge"), pl.col("edge").shift(-1)
+    bins = bins.with_columns(
+        pl.col("stamp", "opens").fill_null(edge), _CLOSES.fill_null(next_edge), next_edge=next_edge
     )
+    from_start = bins.filter(pl.col("day") >= first, start <= _STAMP)
+    bins = from_start.filter(pl.col("day") <= last, end > _STAMP)
+    span = (bins.item(0, "edge"), bins.item(-1, "next_edge")) if bins.height else (0, 0)
+    slots = bins.drop_nulls("session")
+    compared = _compared_session(slots, spec.compared, range(first, last + 1))
+    slots = conform(slots.with_columns(compared=compared), SLOTS)
+    return Grid(spec, first, last, slots.rechunk(), conform(bins, BINS).rechunk(), *span)
 
 
 @lru_cache(maxsize=32)
-def horizon(layout: Layout, as_of: int) -> int:
-    """The start of the first cell that has not ended at `as_of`. Nothing from there on counts."""
-    day = day_of(layout.calendar, as_of)
-    grid = build_grid(layout, day, day + 1)
-    cell = int(np.searchsorted(grid.cell_bounds, as_of, "right")) - 1
-    slot, next_slot = grid.slots_before[cell : cell + 2]
-    finished = next_slot > slot and grid.slots.end[slot] <= as_of
-    return int(grid.cell_bounds[cell + bool(finished)])
+def horizon(spec: GridSpec, as_of: int) -> int:
+    """The start of the first bin that has not ended at `as_of`. Nothing from there on counts."""
+    day = day_of(spec.calendar, as_of)
+    unfinished = build_grid(spec, day, day + 1).bins.filter(as_of < _CLOSES)
+    return int(unfinished.item(0, "edge"))

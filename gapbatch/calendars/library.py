@@ -10,13 +10,13 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
+import polars as pl
 from platformdirs import user_cache_path
 
 from gapbatch.calendars.documents import from_document
 from gapbatch.calendars.hours import CLOSED, Hours
 from gapbatch.calendars.model import Calendar, Usual
-from gapbatch.core import clock
+from gapbatch.core import clock, zones
 from gapbatch.core.errors import InputError, did_you_mean
 
 # The library knows no regular holiday before 1970. Neither bound depends on today's date.
@@ -92,15 +92,24 @@ def _day(stamp: Any, default: int) -> int:
 
 
 def _sessions(source: Any) -> dict[int, Hours]:
-    days = source.sessions_nanos // (1000 * clock.DAY)
-    no_break = source.break_starts_nanos == np.iinfo(np.int64).min
-    pause = [
-        np.where(no_break, source.closes_nanos, nanos)
-        for nanos in (source.break_starts_nanos, source.break_ends_nanos)
-    ]
-    edges = np.stack([source.opens_nanos, *pause, source.closes_nanos]) // 1000
-    minutes = (clock.to_wall(edges, str(source.tz)) - days * clock.DAY) // clock.MINUTE
-    return {day: _hours(*row) for day, row in zip(days.tolist(), minutes.T.tolist(), strict=True)}
+    def micros(column: Any) -> list[int | None]:
+        # Where there is no break, the library has the least integer.
+        return [nanos // 1000 if nanos > -(2**63) else None for nanos in column.tolist()]
+
+    columns = ("sessions", "opens", "break_starts", "break_ends", "closes")
+    times = pl.DataFrame(
+        {name: micros(getattr(source, f"{name}_nanos")) for name in columns},
+        dict.fromkeys(columns, pl.Int64),
+    )
+    midnight = pl.col("sessions")
+    minutes = times.select(
+        midnight // clock.DAY,
+        *(
+            (zones.to_wall(pl.col(name), str(source.tz)) - midnight) // clock.MINUTE
+            for name in columns[1:]
+        ),
+    )
+    return {day: _hours(*edges) for day, *edges in minutes.iter_rows()}
 
 
 def _hours(start: int, pause: int | None, resume: int | None, end: int) -> Hours:

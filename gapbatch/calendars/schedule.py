@@ -3,97 +3,119 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
 from gapbatch.calendars.hours import without
 from gapbatch.calendars.model import Calendar
-from gapbatch.core import clock
-from gapbatch.core.spans import Array, Spans
+from gapbatch.core import clock, zones
+from gapbatch.core.frames import conform, lookup
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import DAY_NUMBER, MICROS, declare
 
-# A slot's status, numbered as in the session layer's statuses.
-OPEN, CLOSED, UNCOVERED = 0, 1, 2
+# What a calendar says of some time. It says `unknown` of the days that it does not cover.
+SESSION = pl.Enum(["open", "closed", "unknown"])
+IS_OPEN = pl.col("session") == "open"
+MAY_TRADE = pl.col("session") != "closed"
+
+# Every instant belongs to one day: nights and weekends too. A day starts at the venue's midnight,
+# or at its open if that is earlier.
+DAYS = declare({"day": DAY_NUMBER, "start": MICROS, "end": MICROS})
+# Candidate time. Slots are counted from `open`, the start of the hours that it is part of, or from
+# the venue's `midnight`.
+HOURS = declare({**DAYS, "session": SESSION, "open": MICROS, "midnight": MICROS})
 
 
 class Schedule(NamedTuple):
-    """Stretches of candidate time in order, and the instants at which the days change.
+    """Some days in order, and their candidate hours."""
 
-    Every instant belongs to one day: nights and weekends too. A day starts at the venue's
-    midnight, or at its open if that is earlier.
-    """
-
-    bounds: Array
-    day: Array
-    start: Array
-    end: Array
-    status: Array
-    # Where session-anchored slots are counted from, and the venue's midnight.
-    origin: Array
-    midnight: Array
-
-    def origins(self, anchor: str) -> Array:
-        """From where each stretch's slots are counted."""
-        return {"session": self.origin, "clock": self.midnight}.get(anchor, self.day * clock.DAY)
+    days: pl.DataFrame
+    hours: pl.DataFrame
 
     @property
-    def trading(self) -> Spans:
-        return Spans(self.start, self.end).take(self.status != CLOSED)
+    def trading(self) -> pl.DataFrame:
+        return self.hours.filter(MAY_TRADE)
+
+    def day_at(self, instants: pl.Expr) -> pl.Expr:
+        row = pl.lit(self.days["end"]).search_sorted(instants, "right")
+        return row.cast(DAY_NUMBER) + int(self.days.item(0, "day"))
 
 
-def _stretches(calendar: Calendar, day: int, rival: Calendar | None) -> list[tuple[int, ...]]:
+def slot_origin(anchor: str) -> pl.Expr:
+    """From where the slots of a row of `hours` are counted."""
+    utc_midnight = pl.col("day").cast(MICROS) * clock.DAY
+    return {"session": pl.col("open"), "clock": pl.col("midnight"), "utc": utc_midnight}[anchor]
+
+
+def _candidate_hours(
+    calendar: Calendar, day: int, compared: Calendar | None
+) -> list[tuple[int, int, int, str, int]]:
+    """A day's own hours and, as closed, the usual hours or a compared calendar's beyond them."""
     hours = calendar.hours(day)
-    status = OPEN if calendar.covers(day) else UNCOVERED
-    rows = [(day, start, end, status, start) for start, end in hours]
-    others = [calendar.usual_hours(day)] if day in calendar.days else []
-    others += [rival.hours(day)] if rival and rival.covers(day) else []
-    for other in others:
-        for whole in other:
-            closed = without((whole,), hours)
-            rows += [(day, *part, max(status, CLOSED), whole[0]) for part in closed]
-            hours += closed
+    own, others = ("open", "closed") if calendar.covers(day) else ("unknown", "unknown")
+    rows = [(day, start, end, own, start) for start, end in hours]
+    usual = calendar.usual_hours(day) if day in calendar.days else ()
+    for whole in (*usual, *(compared.hours(day) if compared and compared.covers(day) else ())):
+        beyond = without((whole,), hours)
+        rows += [(day, *part, others, whole[0]) for part in beyond]
+        hours += beyond
     return sorted(rows)
 
 
 @lru_cache(maxsize=512)
-def schedule(calendar: Calendar, first: int, last: int, rival: Calendar | None = None) -> Schedule:
-    """The days from `first` to `last`, inclusive. A rival's sessions are candidates too."""
-    days = np.arange(first - 1, last + 2)
-    rows = [row for day in days.tolist() for row in _stretches(calendar, day, rival)]
-    day, start, end, status, origin = np.array(rows, np.int64).reshape(-1, 5).T
-    starts_at = np.array([min(0, calendar.usual_on(one).hours[0][0]) for one in days.tolist()])
-    np.minimum.at(starts_at, day - days[0], start)
+def schedule(
+    calendar: Calendar, first: int, last: int, compared: Calendar | None = None
+) -> Schedule:
+    """The days from `first` to `last`, inclusive. A compared calendar adds candidate hours."""
+    numbers = range(first - 1, last + 2)
+    by_day = {day: _candidate_hours(calendar, day, compared) for day in numbers}
 
-    def instants(on: Array, minutes: Array | int) -> Array:
-        return clock.from_wall(on * clock.DAY + minutes * clock.MINUTE, calendar.timezone)
+    def instant(minutes: pl.Expr) -> pl.Expr:
+        wall = minutes * clock.MINUTE + pl.col("day").cast(MICROS) * clock.DAY
+        return zones.from_wall(wall, calendar.timezone)
 
-    bounds, ends = instants(days, starts_at), instants(day, end)
-    following = day < days[-1]
-    np.maximum.at(bounds, day[following] - days[0] + 1, ends[following])
-    starts = np.maximum(instants(day, start), bounds[day - days[0]])
-    keep = (day >= first) & (day <= last) & (starts < ends)
-    columns = (day, starts, ends, status, instants(day, origin), instants(day, 0))
-    return Schedule(bounds[1:], *(column[keep] for column in columns))
+    hours = pl.DataFrame(
+        [row for rows in by_day.values() for row in rows], list(HOURS.items())[:5], orient="row"
+    ).with_columns(instant(pl.col("start", "end", "open")), midnight=instant(pl.lit(0, MICROS)))
+    earliest = [
+        min(0, calendar.usual_on(day).hours[0][0], *(row[1] for row in rows))
+        for day, rows in by_day.items()
+    ]
+    # Hours that run past midnight put off the start of the next day.
+    overruns = hours.group_by(pl.col("day") + 1).agg(overrun=END.max())
+    days = (
+        pl.DataFrame({"day": numbers, "start": earliest}, list(DAYS.items())[:2])
+        .join(overruns, "day", "left", maintain_order="left")
+        .select("day", start=pl.max_horizontal(instant(START), "overrun"))
+        .with_columns(end=START.shift(-1))
+    )
+    day_start = lookup(days["start"], pl.col("day") - numbers[0])
+    hours = hours.with_columns(pl.max_horizontal(START, day_start))
+    asked = pl.col("day").is_between(first, last)
+    return Schedule(days.filter(asked), conform(hours.filter(asked, START < END), HOURS))
 
 
-def days_of(calendar: Calendar, instants: Array) -> Array:
+def schedule_around(calendar: Calendar, instants: pl.Series) -> Schedule:
+    """Days that hold all of these instants, with room to spare."""
+    first, last = (int(instants.min() or 0), int(instants.max() or 0))  # type: ignore[arg-type]
+    return schedule(calendar, first // clock.DAY - 2, last // clock.DAY + 2)
+
+
+def days_of(calendar: Calendar, instants: pl.Series) -> pl.Series:
     """The day to which each instant belongs."""
-    if not len(instants):
-        return instants
-    first = int(instants.min()) // clock.DAY - 2
-    bounds = schedule(calendar, first, int(instants.max()) // clock.DAY + 2).bounds
-    return first + np.searchsorted(bounds, instants, "right") - 1
+    return pl.select(day=schedule_around(calendar, instants).day_at(pl.lit(instants))).to_series()
 
 
 def day_of(calendar: Calendar, when: int) -> int:
-    return int(days_of(calendar, np.array([when]))[0])
+    return int(days_of(calendar, pl.Series([when])).item())
 
 
 def day_start(calendar: Calendar, day: int) -> int:
-    return int(schedule(calendar, day, day).bounds[0])
+    return int(schedule(calendar, day, day).days.item(0, "start"))
 
 
 def last_finished_day(calendar: Calendar, when: int) -> int:
     """The last day whose candidate slots have all ended."""
     today = day_of(calendar, when)
-    days = schedule(calendar, today, today)
-    trading = days.trading.hi if len(days.trading.hi) else days.end
-    return today if len(trading) and trading[-1] <= when else today - 1
+    day = schedule(calendar, today, today)
+    hours = day.trading if day.trading.height else day.hours
+    return today if hours.height and hours.item(-1, "end") <= when else today - 1

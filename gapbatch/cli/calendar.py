@@ -7,7 +7,6 @@ import typer
 import gapbatch
 from gapbatch.cli.options import Json, with_settings
 from gapbatch.cli.output import print_frame, print_json
-from gapbatch.views.terminal import calendar_text
 
 app = typer.Typer(help="List, show, freeze and compare calendars.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A calendar name or file.")]
@@ -34,6 +33,8 @@ def show(
     **settings: Any,
 ) -> None:
     """Show a calendar's version and usual hours or, with --start or --end, its days."""
+    from gapbatch.views.terminal import calendar_text
+
     calendar = gapbatch.load_calendar(name, **settings)
     if out:
         gapbatch.freeze_calendar(calendar, out)

@@ -10,7 +10,7 @@ from gapbatch.cli.nightly import DEFAULT
 from gapbatch.cli.options import AsOf, ConfigFile, JobName, Json, StorePath
 from gapbatch.cli.output import print_frame
 from gapbatch.views import nightly as views
-from gapbatch.views.terminal import plural
+from gapbatch.views.text import plural
 
 app = typer.Typer(help="List, claim and settle the ledger's gaps.", no_args_is_help=True)
 GapIds = Annotated[

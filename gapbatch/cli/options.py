@@ -24,15 +24,14 @@ AsOf = Annotated[
 
 def _parameter(name: str) -> inspect.Parameter:
     field = Settings.model_fields[name]
-    assert isinstance(field.json_schema_extra, dict)
-    ((panel, metavar),) = field.json_schema_extra.items()
+    about = Settings.about(name)
     repeatable = isinstance(field.default, tuple | dict)
     kind = bool if field.annotation is bool else list[str] | None if repeatable else str | None
     option = typer.Option(
         f"--{name.replace('_', '-')}",
-        metavar=str(metavar) or None,
+        metavar=about["metavar"] or None,
         help=field.description,
-        rich_help_panel=panel,
+        rich_help_panel=about["panel"],
     )
     default = False if kind is bool else None
     return inspect.Parameter(

@@ -9,7 +9,7 @@ from typing import Any
 
 from gapbatch.core.errors import InputError
 from gapbatch.core.workers import Progress
-from gapbatch.views.terminal import harmless, table_lines
+from gapbatch.views.text import harmless, table_lines
 
 _PATIENCE_SECONDS = 1.0
 _SHOWN_ROWS = 1000

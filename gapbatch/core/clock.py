@@ -2,13 +2,9 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta
-from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-import numpy as np
-
 from gapbatch.core.errors import InputError, did_you_mean
-from gapbatch.core.spans import Array
 
 MILLISECOND = 1_000
 SECOND = 1_000_000
@@ -85,14 +81,13 @@ def as_utc(when: date | datetime) -> datetime:
     return when.replace(tzinfo=UTC) if when.tzinfo is None else when.astimezone(UTC)
 
 
-def in_zone(when: datetime, zone: str) -> int:
-    """An instant. One without an offset is read in the zone."""
-    value = micros(as_utc(when))
-    return value if when.tzinfo else int(from_wall(np.array([value]), zone)[0])
+def zone_and_shift(zone: str) -> tuple[str, int]:
+    """An IANA zone, and how far this one's clock is ahead of it.
 
-
-def _shifted(zone: str) -> tuple[str, int]:
-    """`America/New_York+7`, the clock of many FX brokers, is New York's with seven hours added."""
+    `America/New_York+7`, the clock of many FX brokers, is New York's with seven hours added.
+    """
+    if (fixed := _fixed_offset(zone)) is not None:
+        return "UTC", fixed
     match = re.fullmatch(r"((?!Etc/)\w+/\w+)([+-]\d\d?)", zone)
     return (match[1], int(match[2]) * HOUR) if match else (zone, 0)
 
@@ -102,7 +97,7 @@ def known_zone(name: str) -> str:
     if _fixed_offset(name) is not None:
         return "UTC" if name.upper() in ("UTC", "GMT", "Z") else name
     try:
-        ZoneInfo(_shifted(name)[0])
+        ZoneInfo(zone_and_shift(name)[0])
     except (KeyError, ValueError, OSError):
         zones = {zone.lower(): zone for zone in available_timezones()}
         if name.lower() not in zones:
@@ -121,71 +116,3 @@ def _fixed_offset(zone: str) -> int | None:
     if not match:
         return None
     return int(f"{match[1]}1") * (int(match[2]) * HOUR + int(match[3] or 0) * MINUTE)
-
-
-@cache
-def _year_offsets(zone: str, year: int) -> list[tuple[int, int]]:
-    """The offset at the start of a year and after each change in it, as (instant, offset)."""
-    info = ZoneInfo(zone)
-
-    def offset(at: int) -> int:
-        return micros(instant(at).astimezone(info).utcoffset() or timedelta())
-
-    start, end = (micros(datetime(y, 1, 1, tzinfo=UTC)) for y in (year, year + 1))
-    changes = [(start, offset(start))]
-    for before in range(start, end, 14 * DAY):
-        after = min(before + 14 * DAY, end)
-        if offset(after) != changes[-1][1]:
-            while after - before > SECOND:
-                middle = (before + after) // (2 * SECOND) * SECOND
-                same = offset(middle) == changes[-1][1]
-                before, after = (middle, after) if same else (before, middle)
-            changes.append((after, offset(after)))
-    return changes
-
-
-def _offsets(zone: str, values: Array) -> tuple[Array, Array]:
-    """The instants at which offsets take effect around these values, and the offsets."""
-    fixed = _fixed_offset(zone)
-    if fixed is not None or not values.size:
-        return np.array([ALWAYS]), np.array([fixed or 0])
-    ends = np.array([values.min() - 2 * DAY, values.max() + 2 * DAY]).astype("datetime64[us]")
-    first, last = np.clip(ends.astype("datetime64[Y]").astype(int) + 1970, 1900, 2100)
-    name, shift = _shifted(zone)
-    changes = [one for year in range(first, last + 1) for one in _year_offsets(name, year)]
-    starts, offsets = np.array(changes).T
-    starts[0] = ALWAYS
-    return starts, offsets + shift
-
-
-def _lookup(starts: Array, offsets: Array, values: Array) -> Array:
-    if values.size:
-        first, last = np.searchsorted(starts, [values.min(), values.max()], "right")
-        if first == last:
-            return offsets[first - 1 : first]
-    return offsets[np.searchsorted(starts, values, "right") - 1]
-
-
-def to_wall(instants: Array, zone: str) -> Array:
-    """What the zone's clock shows at these instants."""
-    wall: Array = instants + _lookup(*_offsets(zone, instants), instants)
-    return wall
-
-
-def from_wall(wall: Array, zone: str, fold: int = 0) -> Array:
-    """The instants at which the zone's clock shows these times.
-
-    `fold` picks the offset before (0) or after (1) a change, as in the standard library. The
-    two answers differ only for times that a change repeats or skips.
-    """
-    starts, offsets = _offsets(zone, wall)
-    before = np.concatenate([offsets[:1], offsets[:-1]])
-    switches = starts + (np.minimum if fold else np.maximum)(before, offsets)
-    instants: Array = wall - _lookup(switches, offsets, wall)
-    return instants
-
-
-def wall_text(value: int, zone: str) -> str:
-    """An instant as people at the venue would write it."""
-    shown = instant(to_wall(np.array([value]), zone)[0])
-    return shown.strftime("%Y-%m-%d %H:%M:%S" if shown.second else "%Y-%m-%d %H:%M")

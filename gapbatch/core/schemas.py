@@ -1,15 +1,37 @@
-"""The columns of every table that gapbatch writes."""
+"""The columns of every table that gapbatch writes, and the types that its frames share."""
 
 from typing import Any
 
 import polars as pl
 
-from gapbatch.core.vocabulary import CLASSES, STATUS_FIELDS
+from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES, HINTS, LAYERS, STATUS_FIELDS
 
 Columns = dict[str, Any]
 
+
+def declare(columns: Columns) -> pl.Schema:
+    """A frame's columns, in order."""
+    return pl.Schema(columns)
+
+
 INSTANT = pl.Datetime("us", "UTC")
-SERIES = ("venue", "feed", "instrument", "bar_size", "session_scope")
+# Within the engine: an instant in microseconds, a day since the epoch, and a row of another frame.
+MICROS = pl.Int64
+DAY_NUMBER = pl.Int32
+NUMBER = pl.Int32
+# Text that many rows repeat.
+WORD = pl.Categorical("gapbatch")
+CLASS = pl.Enum(CLASSES)
+HINT = pl.Enum(HINTS)
+ANOMALY = pl.Enum(ANOMALY_KINDS)
+LAYER = pl.Enum([layer.name for layer in LAYERS])
+# A layer's status, whatever the layer calls it, in the order of `Layer.statuses`.
+STANCE = pl.Enum(["blanket", "exception", "unknown", "conflicting"])
+
+# What tells series apart within one batch, and within a store.
+NAMES = ["venue", "feed", "instrument"]
+SERIES = (*NAMES, "bar_size", "session_scope")
+SERIES_DAY = [*SERIES, "session_date"]
 _SERIES_DAY: Columns = {**dict.fromkeys(SERIES, pl.String), "session_date": pl.Date}
 _TEXTS = pl.List(pl.String)
 

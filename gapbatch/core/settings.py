@@ -111,8 +111,14 @@ Zone = Annotated[str, AfterValidator(_zone)]
 Label = Literal["open", "close"]
 
 
-def setting(default: Any, panel: str, metavar: str, description: str) -> Any:
-    return Field(default, description=description, json_schema_extra={panel: metavar})
+# What a change of a setting does to a store. The first gives every stored slot another meaning, and
+# the second has every input read again.
+CONVENTION, READING = "convention", "reading"
+
+
+def setting(default: Any, panel: str, metavar: str, description: str, effect: str = "") -> Any:
+    about: dict[str, Any] = {"panel": panel, "metavar": metavar, "effect": effect}
+    return Field(default, description=description, json_schema_extra=about)
 
 
 class Model(BaseModel):
@@ -150,7 +156,7 @@ FILE_SETTINGS = (
     *("bars", "universe", "overrides", "evidence", "halts"),
     *("heartbeats", "sequences", "trades", "reference_bars"),
 )
-_SCOPE, _READING, _CALENDAR = "What to check", "How to read the bars", "Calendar"
+_SCOPE, _BARS, _CALENDAR = "What to check", "How to read the bars", "Calendar"
 _EVIDENCE, _LEDGER = "Evidence", "Ledger and gate"
 
 
@@ -160,7 +166,8 @@ class Settings(Model):
     # fmt: off
     bars: Sources = setting((), _SCOPE, "BARS", "Bar files, folders or globs.")
     calendar: PathText = setting(
-        ..., _SCOPE, "NAME", "A calendar name (XNYS, CMES, 24/7, FX) or a calendar file.")
+        ..., _SCOPE, "NAME", "A calendar name (XNYS, CMES, 24/7, FX) or a calendar file.",
+        CONVENTION)
     instrument: Words = setting(
         (), _SCOPE, "NAME", "Check only this instrument, even if it has no bars. Repeatable.")
     universe: Source | None = setting(
@@ -174,34 +181,43 @@ class Settings(Model):
         None, _SCOPE, "INSTANT", "Use only what was knowable then. Default: now.")
 
     bar_size: Annotated[Duration, AfterValidator(_bar_size)] | None = setting(
-        None, _READING, "SIZE", "From 1s to 1d. Default: inferred from the stamps.")
+        None, _BARS, "SIZE", "From 1s to 1d. Default: inferred from the stamps.", CONVENTION)
     label: Label | None = setting(
-        None, _READING, "open|close", "Which end of a bar its stamp names. Default: open.")
+        None, _BARS, "open|close", "Which end of a bar its stamp names. Default: open.", CONVENTION)
     timezone: Zone | None = setting(
-        None, _READING, "ZONE", "Zone of stamps that have none. Default: the layout's or venue's.")
+        None, _BARS, "ZONE", "Zone of stamps that have none. Default: the layout's or venue's.",
+        CONVENTION)
     ignore_zone: bool = setting(
-        False, _READING, "", "The stamps claim to be UTC, but show the clock of --timezone.")
+        False, _BARS, "", "The stamps claim to be UTC, but show the clock of --timezone.",
+        CONVENTION)
     anchor: Literal["session", "clock", "utc"] | None = setting(
-        None, _READING, "session|clock|utc", "Where slots start. Default: at the session's open.")
+        None, _BARS, "session|clock|utc", "Where slots start. Default: at the session's open.",
+        CONVENTION)
     format: str | None = setting(
-        None, _READING, "LAYOUT", "The vendor layout, where a file's shape does not settle it.")
+        None, _BARS, "LAYOUT", "The vendor layout, where a file's shape does not settle it.",
+        CONVENTION)
     column: Pairs = setting(
-        {}, _READING, "ROLE=NAME", "Name the column for a role, such as timestamp=ts. Repeatable.")
+        {}, _BARS, "ROLE=NAME", "Name the column for a role, such as timestamp=ts. Repeatable.",
+        CONVENTION)
     date_order: Literal["dmy", "mdy"] | None = setting(
-        None, _READING, "dmy|mdy", "How to read dates such as 01/02/2024.")
+        None, _BARS, "dmy|mdy", "How to read dates such as 01/02/2024.", CONVENTION)
     feed: str = setting(
-        "default", _READING, "NAME", "The provider's name, for bars without a feed column.")
+        "default", _BARS, "NAME", "The provider's name, for bars without a feed column.",
+        CONVENTION)
     duplicates: Literal["agree", "last"] = setting(
-        "agree", _READING, "agree|last",
-        "Rows for one slot must agree (default), or the last one read corrects the others.")
+        "agree", _BARS, "agree|last",
+        "Rows for one slot must agree (default), or the last one read corrects the others.",
+        READING)
     fillers: Literal["present", "absent"] = setting(
-        "present", _READING, "present|absent",
-        "Whether flat zero-volume rows count as bars. Default: present.")
+        "present", _BARS, "present|absent",
+        "Whether flat zero-volume rows count as bars. Default: present.", READING)
 
     session: Literal["regular", "extended"] = setting(
-        "regular", _CALENDAR, "regular|extended", "Extended is 04:00-20:00, for US equities.")
+        "regular", _CALENDAR, "regular|extended", "Extended is 04:00-20:00, for US equities.",
+        CONVENTION)
     hours: str | None = setting(
-        None, _CALENDAR, "HOURS", "A product's own hours in venue time: 17:00-15:15,15:30-16:00.")
+        None, _CALENDAR, "HOURS", "A product's own hours in venue time: 17:00-15:15,15:30-16:00.",
+        CONVENTION)
     overrides: Source | None = setting(
         None, _CALENDAR, "FILE", "Dated corrections to the calendar: date, hours, source.")
     compare_calendar: PathText | None = setting(
@@ -212,33 +228,37 @@ class Settings(Model):
         (), _EVIDENCE, "FILE", "Halts: NYSE, Nasdaq RSS, Databento status, or a plain table.")
     heartbeats: Sources = setting((), _EVIDENCE, "FILE", "A log of the feed's heartbeats.")
     heartbeat_timeout: Duration = setting(
-        timedelta(seconds=30), _EVIDENCE, "TIME", "A longer silence is lost. Default: 30s.")
+        timedelta(seconds=30), _EVIDENCE, "TIME", "A longer silence is lost. Default: 30s.",
+        READING)
     capture_hours: str | None = setting(
-        None, _EVIDENCE, "HOURS", "When heartbeats are due on session days, in venue time.")
+        None, _EVIDENCE, "HOURS", "When heartbeats are due on session days, in venue time.",
+        READING)
     sequences: Sources = setting((), _EVIDENCE, "FILE", "A log of packet sequence numbers.")
     trades: Sources = setting((), _EVIDENCE, "FILE", "Tick files.")
     trade_rules: Literal["alpaca", "polygon", "lean", "none"] | None = setting(
         None, _EVIDENCE, "alpaca|polygon|lean|none",
-        "Which trades can make a bar. Default: by the file's condition codes.")
+        "Which trades can make a bar. Default: by the file's condition codes.", READING)
     exclude_conditions: Words = setting(
-        (), _EVIDENCE, "CODE", "A further condition code that makes no bar. Repeatable.")
+        (), _EVIDENCE, "CODE", "A further condition code that makes no bar. Repeatable.", READING)
     min_trade_size: Annotated[float, Field(ge=0)] = setting(
-        0, _EVIDENCE, "SIZE", "Smaller trades make no bar.")
+        0, _EVIDENCE, "SIZE", "Smaller trades make no bar.", READING)
     reference_bars: Sources = setting((), _EVIDENCE, "FILE", "Bars from a second provider.")
     reference_label: Label | None = setting(
-        None, _EVIDENCE, "open|close", "--label for the reference bars. Default: the same.")
+        None, _EVIDENCE, "open|close", "--label for the reference bars. Default: the same.",
+        READING)
     reference_timezone: Zone | None = setting(
-        None, _EVIDENCE, "ZONE", "--timezone for the evidence sources. Default: the same.")
+        None, _EVIDENCE, "ZONE", "--timezone for the evidence sources. Default: the same.", READING)
     independent: bool = setting(
-        False, _EVIDENCE, "", "The trades and reference bars came by another path than the bars.")
+        False, _EVIDENCE, "", "The trades and reference bars came by another path than the bars.",
+        READING)
     coverage: Pairs = setting(
         {}, _EVIDENCE, "SOURCE=FROM/TO",
-        "Declare what a source covers, such as halts=2024-01-01/2024-12-31. Repeatable.")
+        "Declare what a source covers, such as halts=2024-01-01/2024-12-31. Repeatable.", READING)
     assume: Annotated[
         tuple[Literal["no-halts", "healthy-transport"], ...], BeforeValidator(_comma_listed)
     ] = setting(
         (), _EVIDENCE, "no-halts|healthy-transport",
-        "Your word in place of evidence, where no source speaks. Repeatable.")
+        "Your word in place of evidence, where no source speaks. Repeatable.", READING)
 
     finality_delay: Duration = setting(
         timedelta(minutes=15), _LEDGER, "TIME", "How late a bar may be published. Default: 15m.")
@@ -250,6 +270,18 @@ class Settings(Model):
         (), _LEDGER, "WHAT[:N]",
         "Exit 1 on more than N (default 0) of a class, an anomaly kind or 'incident'. Repeatable.")
     # fmt: on
+
+    @classmethod
+    def about(cls, name: str) -> dict[str, Any]:
+        """A setting's help `panel`, its `metavar` and its `effect`."""
+        about = cls.model_fields[name].json_schema_extra
+        assert isinstance(about, dict)
+        return about
+
+    def with_effect(self, effect: str) -> dict[str, Any]:
+        """The settings that have this effect on a store, as JSON."""
+        names = {name for name in Settings.model_fields if Settings.about(name)["effect"] == effect}
+        return self.model_dump(mode="json", include=names)
 
     def without_frames(self) -> Self:
         """A copy that is cheap to send to a worker: inputs are reduced to their names."""

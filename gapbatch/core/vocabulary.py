@@ -1,6 +1,7 @@
 """The vocabulary: decision states, evidence layers, classes, hints and anomaly kinds."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 UNKNOWN = "unknown"
 CONFLICTING = "conflicting"
@@ -95,3 +96,8 @@ ANOMALY_KINDS = (
     "suspected_filler",
     "contradicts_trades",
 )
+
+
+def to_follow_up(counts: Mapping[str, Any]) -> Any:
+    """The bars that are `missing` and that no evidence excuses, from counts or from columns."""
+    return counts["missing"] - counts["expected_halt"] - counts["inactive"]

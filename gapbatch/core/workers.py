@@ -12,7 +12,7 @@ from gapbatch.core.errors import InputError, first_line
 
 Key = TypeVar("Key")
 Outcome = TypeVar("Outcome")
-# Each thread holds a piece or a partition, so more of them would pass the memory goal.
+# Each thread holds a chunk or a partition, so more of them would pass the memory goal.
 _MOST_THREADS = 4
 Progress = Callable[[str, int, int], None]
 
@@ -31,19 +31,14 @@ class Workers:
         self,
         work: Callable[..., Outcome],
         tasks: Iterable[tuple[Key, tuple[Any, ...]]],
-        light: bool = False,
     ) -> Iterator[tuple[Key, Outcome]]:
-        """Call `work` on each task's arguments, and yield the outcomes with the tasks' keys.
-
-        More tasks may wait at once if they are `light` on memory.
-        """
-        most = self.in_flight * (3 if light else 1)
+        """Call `work` on each task's arguments, and yield the outcomes with the tasks' keys."""
         waiting: deque[tuple[Key, Future[Outcome]]] = deque()
         try:
             for key, arguments in tasks:
                 waiting.append((key, self.executor.submit(work, *arguments)))
                 del arguments
-                while waiting and (len(waiting) >= most or waiting[0][1].done()):
+                while waiting and (len(waiting) >= self.in_flight or waiting[0][1].done()):
                     key, future = waiting.popleft()
                     yield key, future.result()
             while waiting:

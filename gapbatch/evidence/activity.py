@@ -1,156 +1,138 @@
-"""What trades or reference bars say of each slot. Spans are keyed series * slot count + slot."""
+"""What trades or reference bars say of each slot."""
 
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
 from gapbatch.bars.placing import place
-from gapbatch.bars.runs import Runs
-from gapbatch.bars.validity import INVALID, ON_THE_DOT, TRADED
+from gapbatch.bars.runs import COUNT, SPACING, bar_start, by_day, clipped, singles
+from gapbatch.bars.validity import is_kind
 from gapbatch.calendars.grid import Grid
-from gapbatch.calendars.schedule import schedule
-from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.spans import NO_SPANS, Array, Spans, intersect, union
+from gapbatch.calendars.schedule import Schedule, schedule
+from gapbatch.core import intervals
+from gapbatch.core.clock import DAY
+from gapbatch.core.frames import changes, lookup
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import DAY_NUMBER, MICROS, NUMBER, declare
+
+SLOT_RUNS = declare({"series": NUMBER, "start": NUMBER, "end": NUMBER})
+# From a source's first row of each day to its last.
+DAY_SPANS = declare({"day": DAY_NUMBER, "start": MICROS, "end": MICROS})
 
 
 class ActivityRows(NamedTuple):
     """A source's runs for whole days, with a day more on each side where sessions adjoin."""
 
     source: str
-    runs: Runs
-    # Where the source has other instruments too: its first and last rows of each day.
-    outermost: Runs | None
-    # The length of a reference bar, or the step in which trades were counted.
+    runs: pl.DataFrame
+    # The length of a reference bar, or of the time in which trades were counted.
     width: int
-    # A declared span, and the series that the source has anywhere.
+    # Each `series` whose instrument the source has, and the number that its runs are `listed_as`.
+    # Series of one instrument share their runs.
+    series: pl.DataFrame
+    # Where the source has other instruments too: the DAY_SPANS of all.
+    spans: pl.DataFrame | None
     declared: tuple[int, int] | None
-    known: Array
-    # For each series, the first with the same instrument. The source's rows carry that number.
-    twin: Array
 
 
 class Activity(NamedTuple):
+    """SLOT_RUNS of the slots with trades, in any order, and of those that the source has seen."""
+
     source: str
-    traded: Spans
-    covered: Spans
-    # Slots that a row touches without proving anything, such as a wider bar.
-    blurred: Spans
-    # The time that the source covers on each of the grid's days.
-    days: Spans
+    traded: pl.DataFrame
+    # Tidy. A slot that a row touches without proving anything, such as a wider bar, is not seen.
+    seen: pl.DataFrame
+    spans: pl.DataFrame
+
+
+def days_around(grid: Grid) -> Schedule:
+    return schedule(grid.spec.calendar, grid.first_day - 1, grid.last_day + 1)
 
 
 def read_activity(rows: ActivityRows, grid: Grid) -> Activity:
-    days = _coverage(rows, grid)
-    runs = rows.runs
-    proving = (
-        runs if not runs.kind.any() else runs.take(np.flatnonzero(runs.kind % ON_THE_DOT == TRADED))
-    )
-    unsure = [runs.take(np.flatnonzero(runs.kind == INVALID))]
-    size = grid.layout.size
-    if rows.source == "reference_bars" and rows.width == size:
-        placed = place(proving.clipped(*grid.cell_bounds[[0, -1]]), grid)
-        slots = Spans(*(grid.slots_before.take(cells) for cells in placed.cells))
-        traded = _keyed(placed.runs.series, slots, rows, grid)
+    proving = rows.runs.filter(is_kind("traded", "traded_on_the_dot"))
+    unsure = [rows.runs.filter(is_kind("invalid"))]
+    if rows.source == "reference_bars" and rows.width == grid.spec.size:
+        placed = place(clipped(proving, grid.start, grid.end).drop("kind", "file"), grid)
+        traded = grid.bins_to_slots(placed.runs)
         unsure.append(placed.misplaced)
-    elif size % rows.width == 0:
-        traded = _touched(proving, rows, grid)
+    elif grid.spec.size % rows.width == 0:
+        traded = _touched(proving, rows.width, grid)
     else:
-        traded, unsure = NO_SPANS, [*unsure, proving]
-    blurred = union(
-        Spans(*map(np.concatenate, zip(*(_touched(u, rows, grid) for u in unsure), strict=True)))
+        traded = SLOT_RUNS.to_frame()
+        unsure.append(proving)
+    blurred = _of_each_series(pl.concat(_touched(runs, rows.width, grid) for runs in unsure), rows)
+    dated = by_day(rows.runs, days_around(grid))
+    own_spans = day_spans(dated, rows.source, rows.width) if rows.spans is None else rows.spans
+    spans = _across_days(own_spans, grid)
+    covered = _covered(dated, spans, rows, grid)
+    seen = intervals.subtract(covered, intervals.union(blurred, "series"), "series")
+    return Activity(rows.source, _of_each_series(traded, rows), seen, spans)
+
+
+def _with_times(runs: pl.DataFrame, width: int) -> pl.DataFrame:
+    return runs.with_columns(start=bar_start(width)).with_columns(
+        end=START + (COUNT - 1) * SPACING + width
     )
-    return Activity(rows.source, traded, days.covered, blurred, days.times)
 
 
-def _times(runs: Runs, width: int) -> Spans:
-    if not runs.closes.any():
-        return Spans(runs.stamp, runs.last + width)
-    shift = runs.closes * (width - 1)
-    return Spans(runs.stamp - shift, runs.last + (width - shift))
-
-
-def _touched(runs: Runs, rows: ActivityRows, grid: Grid) -> Spans:
-    runs = runs if np.all(runs.step == rows.width) else runs.singles()
-    times = _times(runs, rows.width)
-    if rows.width == DAY:
+def _touched(runs: pl.DataFrame, width: int, grid: Grid) -> pl.DataFrame:
+    times = _with_times(runs if (runs["spacing"] == width).all() else singles(runs), width)
+    if width == DAY:
         # A daily bar stands for its own day, which it does not overrun.
-        ends = np.append(grid.day_bounds, NEVER)[
-            np.searchsorted(grid.day_bounds, times.lo, "right")
-        ]
-        times = Spans(times.lo, np.minimum(times.hi, ends))
-    return _keyed(runs.series, grid.touching(times), rows, grid)
+        around = days_around(grid)
+        own_day = around.day_at(START) - around.days.item(0, "day")
+        times = times.with_columns(pl.min_horizontal(END, lookup(around.days["end"], own_day)))
+    return grid.touching(times.select(*SLOT_RUNS))
 
 
-def _keyed(series: Array, slots: Spans, rows: ActivityRows, grid: Grid) -> Spans:
-    base = series * np.int64(grid.slot_count)
-    spans = Spans(slots.lo + base, slots.hi + base)
-    real = spans.lo < spans.hi
-    spans = spans if real.all() else spans.take(np.flatnonzero(real))
-    spans = union(spans) if (spans.lo[1:] < spans.hi[:-1]).any() else spans
-    copies = np.flatnonzero(rows.twin != np.arange(len(rows.twin)))
-    if not len(copies):
-        return spans
-    originals = rows.twin[copies] * grid.slot_count
-    found, copy, _ = intersect(Spans(originals, originals + grid.slot_count), spans)
-    moved = (copies * grid.slot_count - originals)[copy]
-    return union(
-        Spans(np.append(spans.lo, found.lo + moved), np.append(spans.hi, found.hi + moved))
+def _of_each_series(runs: pl.DataFrame, rows: ActivityRows) -> pl.DataFrame:
+    if (rows.series["series"] == rows.series["listed_as"]).all():
+        return runs
+    return rows.series.join(runs, left_on="listed_as", right_on="series").select(*SLOT_RUNS)
+
+
+def day_spans(dated: pl.DataFrame, source: str, width: int) -> pl.DataFrame:
+    """The DAY_SPANS of runs that have their `day`."""
+    start, end = START, END
+    if source == "trades":
+        # A trade is an instant somewhere in its quantum, so only the quanta between trades count.
+        on_the_dot = is_kind("traded_on_the_dot", "quiet_on_the_dot")
+        start, end = pl.when(on_the_dot).then(START).otherwise(START + width), END - width
+    times = _with_times(dated, width).select("day", start=start, end=end)
+    return widest_by_day(times)
+
+
+def widest_by_day(spans: pl.DataFrame) -> pl.DataFrame:
+    in_order = spans.set_sorted("day") if spans["day"].is_sorted() else spans
+    return in_order.group_by("day").agg(START.min(), END.max())
+
+
+def _across_days(spans: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    """The time covered on the grid's days. Where sessions adjoin, it runs across their boundary."""
+    days, hours = days_around(grid)
+    day_start, day_end = pl.col("day_start"), pl.col("day_end")
+    adjoins = day_start.is_in(hours["start"].implode()) & day_start.is_in(hours["end"].implode())
+    goes_on = adjoins & START.is_not_null() & START.shift().is_not_null()
+    return (
+        days.select("day", day_start=START, day_end=END)
+        .join(spans, "day", "left", maintain_order="left")
+        .select(
+            "day",
+            start=pl.when(goes_on).then(day_start).otherwise(START.clip(day_start)),
+            end=pl.when(goes_on.shift(-1)).then(day_end).otherwise(END.clip(None, day_end)),
+        )
+        .filter(pl.col("day").is_between(grid.first_day, grid.last_day), START < END)
     )
 
 
-class _Coverage(NamedTuple):
-    covered: Spans
-    times: Spans
-
-
-def _coverage(rows: ActivityRows, grid: Grid) -> _Coverage:
-    """In each day, from the source's first row to its last, for the instruments it has then."""
-    days = schedule(grid.layout.calendar, grid.first_day - 1, grid.first_day + grid.day_count)
-    first, last, has = _extents(rows, days.bounds)
-    bounds = days.bounds
-    adjoins = np.isin(bounds[1:-1], days.start) & np.isin(bounds[1:-1], days.end)
-    runs_across = np.flatnonzero(adjoins & (first[:-1] < NEVER) & (first[1:] < NEVER)) + 1
-    last[runs_across - 1] = first[runs_across] = bounds[runs_across]
-    times = Spans(np.maximum(first, bounds[:-1])[1:-1], np.minimum(last, bounds[1:])[1:-1])
-    slots = grid.inside(times)
-    series, day = np.nonzero(has[rows.twin, 1:-1] & (slots.lengths > 0))
-    base = series * grid.slot_count
-    covered = Spans(slots.lo[day] + base, slots.hi[day] + base)
+def _covered(
+    dated: pl.DataFrame, spans: pl.DataFrame, rows: ActivityRows, grid: Grid
+) -> pl.DataFrame:
+    """Each day's span, for the instruments that the source has then; and any declared span."""
+    has = dated.select("series", "day").filter(changes("series", "day"))
+    covered = [_of_each_series(has.join(grid.inside(spans), "day").select(*SLOT_RUNS), rows)]
     if rows.declared:
-        declared = grid.inside(Spans(*np.array([rows.declared]).T))
-        base = np.flatnonzero(rows.known) * grid.slot_count
-        covered = Spans(
-            np.append(covered.lo, declared.lo + base), np.append(covered.hi, declared.hi + base)
-        )
-    return _Coverage(union(covered.take(covered.lengths > 0)), times)
-
-
-def outermost(runs: Runs, bounds: Array) -> Runs:
-    """The few runs that decide where each day's rows start and end."""
-    runs, day = runs.split(bounds)
-    extremes = [runs.stamp * 2 + (runs.kind < ON_THE_DOT), -runs.last]
-    least = np.full((2, len(bounds)), NEVER)
-    for values, lowest in zip(extremes, least, strict=True):
-        np.minimum.at(lowest, day, values)
-    return runs.take(np.flatnonzero((np.array(extremes) == least[:, day]).any(axis=0)))
-
-
-def _extents(rows: ActivityRows, bounds: Array) -> tuple[Array, Array, Array]:
-    """For each day: where its rows start and end, and which series have any."""
-    count = len(bounds) - 1
-    first, last = np.full(count, NEVER), np.full(count, ALWAYS)
-    has = np.zeros((len(rows.twin), count), bool)
-    for whole in filter(None, (rows.runs, rows.outermost)):
-        lo, hi = np.searchsorted(bounds, [whole.stamp.min(), whole.last.max()], "right")
-        runs, day = whole.split(bounds[lo - 1 : hi + 1])
-        start, end = _times(runs, rows.width)
-        if rows.source == "trades":
-            # A trade is an instant somewhere in its step, so only the steps between trades count.
-            start, end = start + (runs.kind < ON_THE_DOT) * rows.width, end - rows.width
-        if lo == hi:
-            start, end, day = start.min(), end.max(), day[0]
-        np.minimum.at(first, day + lo - 1, start)
-        np.maximum.at(last, day + lo - 1, end)
-        if whole is rows.runs:
-            has[runs.series, day + lo - 1] = True
-    return first, last, has
+        declared = grid.inside(pl.DataFrame([rows.declared], ["start", "end"], orient="row"))
+        covered.append(rows.series.join(declared, how="cross").select(*SLOT_RUNS))
+    return intervals.union(pl.concat(covered), "series")

@@ -9,8 +9,7 @@ from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
 from gapbatch.core.schemas import INSTANT
 from gapbatch.core.settings import Settings
-from gapbatch.evidence.declared import declared_coverage
-from gapbatch.sources import stamps
+from gapbatch.evidence.declared import declared_spans
 from gapbatch.sources.sheets import Sheet
 
 
@@ -22,8 +21,8 @@ class Context:
 
     @cached_property
     def declared(self) -> dict[str, tuple[int, int]]:
-        """Declared coverage, which never reaches past the cutoff."""
-        spans = declared_coverage(self.settings, self.calendar)
+        """The spans of --coverage, which never reach past the cutoff."""
+        spans = declared_spans(self.settings, self.calendar)
         return {
             name: (lo, min(hi, self.as_of)) for name, (lo, hi) in spans.items() if lo < self.as_of
         }
@@ -34,10 +33,7 @@ class Context:
 
     def times(self, sheet: Sheet) -> pl.Series:
         """A log's times in microseconds, from one column or from a date and a time."""
-        column = None
-        if sheet.has("date") and stamps.is_time_of_day(sheet.raw("timestamp")):
-            column = stamps.join_date_and_time(sheet.raw("date"), sheet.raw("timestamp"))
-        times = sheet.instants("timestamp", self.zone, column)
+        times = sheet.instants("timestamp", self.zone, sheet.time_column("timestamp"))
         sheet.require(times.is_not_null(), "timestamp", "give every row its time.")
         return times.to_physical()
 

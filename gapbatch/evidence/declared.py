@@ -4,14 +4,14 @@ from datetime import datetime
 
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import day_start
-from gapbatch.core import clock
+from gapbatch.core import clock, zones
 from gapbatch.core.errors import InputError, did_you_mean
 from gapbatch.core.settings import Settings
 
 RAW_SOURCES = ("halts", "heartbeats", "sequences", "trades", "reference_bars")
 
 
-def declared_coverage(settings: Settings, calendar: Calendar) -> dict[str, tuple[int, int]]:
+def declared_spans(settings: Settings, calendar: Calendar) -> dict[str, tuple[int, int]]:
     """Each declared span as instants. Dates are inclusive sessions; an open end is unbounded."""
     declared = {}
     for name, text in settings.coverage.items():
@@ -39,5 +39,5 @@ def declared_coverage(settings: Settings, calendar: Calendar) -> dict[str, tuple
 def _bound(text: str, calendar: Calendar, days_after: int) -> int:
     moment = clock.parse_moment(text)
     if isinstance(moment, datetime):
-        return clock.in_zone(moment, calendar.timezone)
+        return zones.in_zone(moment, calendar.timezone)
     return day_start(calendar, clock.day_number(moment) + days_after)

@@ -10,10 +10,10 @@ from gapbatch.evidence.halts import halt_evidence, read_halts
 from gapbatch.evidence.heartbeats import heartbeat_evidence, read_heartbeats
 from gapbatch.evidence.sequences import read_sequences, sequence_evidence
 from gapbatch.evidence.table import knowable, read_table
-from gapbatch.sources.locate import Input
+from gapbatch.sources.source import Source
 
 
-class Digest(NamedTuple):
+class Extract(NamedTuple):
     """One file boiled down.
 
     If `withheld`, it holds later rows, so a later run must read it again.
@@ -24,8 +24,8 @@ class Digest(NamedTuple):
 
 
 class Adapter(NamedTuple):
-    read: Callable[[Input, Context], tuple[pl.DataFrame, bool]]
-    # From the digests of all the source's files to rows of the evidence table.
+    read: Callable[[Source, Context], tuple[pl.DataFrame, bool]]
+    # From the extracts of all the source's files to rows of the evidence table.
     combine: Callable[[pl.DataFrame, Context], pl.DataFrame]
 
 
@@ -40,10 +40,10 @@ ADAPTERS = {
 }
 
 
-def digest_file(flag: str, source: Input, context: Context) -> Digest:
-    return Digest(*ADAPTERS[flag].read(source, context))
+def extract(flag: str, source: Source, context: Context) -> Extract:
+    return Extract(*ADAPTERS[flag].read(source, context))
 
 
-def evidence_table(digests: Mapping[str, pl.DataFrame], context: Context) -> pl.DataFrame:
-    tables = [ADAPTERS[flag].combine(rows, context) for flag, rows in digests.items()]
+def evidence_table(extracts: Mapping[str, pl.DataFrame], context: Context) -> pl.DataFrame:
+    tables = [ADAPTERS[flag].combine(rows, context) for flag, rows in extracts.items()]
     return knowable(tables, context.as_of)

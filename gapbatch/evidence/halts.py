@@ -1,5 +1,7 @@
 """Halt lists: the NYSE download, Nasdaq's RSS feed, Databento status, or a plain table."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from gapbatch.calendars.schedule import day_of, day_start
@@ -7,9 +9,9 @@ from gapbatch.core.clock import DAY
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import evidence_rows
 from gapbatch.sources import stamps
-from gapbatch.sources.locate import Input
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import Sheet, read_sheets
+from gapbatch.sources.source import Source
 
 _VOCABULARY = Vocabulary(
     "halt lists",
@@ -64,7 +66,7 @@ _EVENTS = pl.Schema(
 )
 
 
-def read_halts(source: Input, context: Context) -> pl.DataFrame:
+def read_halts(source: Source, context: Context) -> pl.DataFrame:
     sheets = read_sheets([source], _VOCABULARY, ["start"], context.settings.date_order)
     frames = [
         _status(sheet) if sheet.has("action", "received") else _listed(sheet, context)
@@ -79,22 +81,20 @@ def _events(
 ) -> pl.DataFrame:
     sheet.require(start.is_not_null(), "start", "give every halt its start.")
     frame = pl.DataFrame({"instrument": instrument, "venue": sheet.text("venue"), "start": start})
-    return (
-        frame.with_columns(file=pl.lit(sheet.place.file), **columns).select(*_EVENTS).cast(_EVENTS)
-    )
+    return frame.with_columns(file=pl.lit(sheet.file), **columns).select(*_EVENTS).cast(_EVENTS)
 
 
 def _listed(sheet: Sheet, context: Context) -> pl.DataFrame:
     for role in ("instrument", "end"):
         if not sheet.has(role):
-            raise _VOCABULARY.missing(role, list(sheet.headers.values()), sheet.place.file)
+            raise _VOCABULARY.missing(role, list(sheet.headers.values()), sheet.file)
     if sheet.has("halt_date"):
         chained = sheet.text("end").str.to_lowercase().str.starts_with("see").fill_null(False)
         resume_date = sheet.text("resume_date").fill_null(sheet.text("halt_date"))
         resume = stamps.join_date_and_time(resume_date, sheet.raw("end"))
         resume = resume.set(chained | sheet.text("end").is_null(), None)
         halted = stamps.join_date_and_time(sheet.raw("halt_date"), sheet.raw("start"))
-        sheet = sheet.with_date_order("mdy")
+        sheet = replace(sheet, date_order="mdy")
         start, end = (
             sheet.instants("start", _EXCHANGE_ZONE, halted),
             sheet.instants("end", _EXCHANGE_ZONE, resume),

@@ -1,18 +1,18 @@
 """Heartbeat logs: the feed is healthy between beats, and lost in a longer silence."""
 
-import numpy as np
 import polars as pl
 
 from gapbatch.calendars.hours import parse_hours
 from gapbatch.calendars.schedule import day_of
-from gapbatch.core import clock
+from gapbatch.core import clock, intervals, zones
 from gapbatch.core.errors import InputError
-from gapbatch.core.spans import NO_SPANS, Spans, intersect, union
+from gapbatch.core.frames import lookup
+from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import SCHEMA, evidence_rows
-from gapbatch.sources.locate import Input
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import read_sheets
+from gapbatch.sources.source import Source
 
 LOG_ROLES = {
     "timestamp": [
@@ -40,7 +40,7 @@ _BEATING = pl.Schema(
 )
 
 
-def read_heartbeats(source: Input, context: Context) -> tuple[pl.DataFrame, bool]:
+def read_heartbeats(source: Source, context: Context) -> tuple[pl.DataFrame, bool]:
     """Stretches of beats without a long silence, and whether any beat came after the cutoff."""
     stretches, withheld = [_BEATING.to_frame()], False
     for sheet in read_sheets([source], _VOCABULARY, ["timestamp"], context.settings.date_order):
@@ -53,13 +53,13 @@ def read_heartbeats(source: Input, context: Context) -> tuple[pl.DataFrame, bool
         if sheet.has("status"):
             beating = ~sheet.text("status").str.contains(_NO_BEAT).fill_null(False)
             known = known.filter(beating.filter(times <= context.as_of))
-        joined = _joined(known, context).with_columns(file=pl.lit(sheet.place.file))
+        joined = _joined(known, context).with_columns(file=pl.lit(sheet.file))
         if (
             joined.height > max(20, known.height // 4)
             and "heartbeat_timeout" not in context.settings.model_fields_set
         ):
             raise InputError(
-                f"{sheet.place.file}: beats are often more than the default 30s apart, "
+                f"{sheet.file}: beats are often more than the default 30s apart, "
                 "so the feed would be lost all day.",
                 "add --heartbeat-timeout, of two or three times their usual spacing.",
             )
@@ -90,41 +90,45 @@ def heartbeat_evidence(stretches: pl.DataFrame, context: Context) -> pl.DataFram
 
 
 def _log_evidence(log: pl.DataFrame, context: Context) -> pl.DataFrame:
-    first, last = log["first"].to_numpy(), log["last"].to_numpy()
-    silences = Spans(np.append(clock.ALWAYS, last), np.append(first, context.as_of))
-    lost, _silence, _ = intersect(silences, _beats_due(Spans(first, last), context))
-    is_lost = lost.lengths > clock.micros(context.settings.heartbeat_timeout)
+    beating = log.select(start="first", end="last")
+    # Before the first beat, between stretches of beats, and from the last to the cutoff.
+    silences = beating.select(
+        start=START.lower_bound().append(END), end=START.append(pl.lit(context.as_of, pl.Int64))
+    )
+    waits = intervals.intersect(silences, _beats_due(beating, context))
+    too_long = clock.micros(context.settings.heartbeat_timeout) < LENGTH
     # A wait for the first beat, or after the last, that stays within the timeout is healthy.
-    healthy = union(Spans(np.append(first, lost.lo[~is_lost]), np.append(last, lost.hi[~is_lost])))
-    lost = lost.take(is_lost)
-    files = log["file"] if log.height else pl.Series(["--coverage"])
+    healthy = intervals.union(pl.concat([beating, waits.filter(~too_long)])).filter(START < END)
+    spans = pl.concat(
+        [
+            healthy.with_columns(status=pl.lit("healthy")),
+            waits.filter(too_long).with_columns(status=pl.lit("lost")),
+        ]
+    )
+    latest = pl.lit(log["first"]).search_sorted(START, "right").clip(1) - 1
+    keys = {key: pl.lit(log[key].first(), pl.String) for key in _KEYS}
+    return evidence_rows(
+        spans,
+        evidence_id=row_id("heartbeats", *keys.values(), pl.col("status"), time_text(START)),
+        **(keys | {"source": row_id("heartbeats", keys["source"])}),
+        layer="heartbeat",
+        file=lookup(log["file"], latest) if log.height else "--coverage",
+    )
 
-    def rows(spans: Spans, status: str) -> pl.DataFrame:
-        stretch = np.clip(np.searchsorted(first, spans.lo, "right") - 1, 0, None)
-        frame = pl.DataFrame({"start": spans.lo, "end": spans.hi, "file": files.gather(stretch)})
-        keys = {key: pl.lit(log[0, key] if log.height else None, pl.String) for key in _KEYS}
-        return evidence_rows(
-            frame,
-            evidence_id=row_id("heartbeats", *keys.values(), status, time_text(pl.col("start"))),
-            **(keys | {"source": row_id("heartbeats", keys["source"])}),
-            layer="heartbeat",
-            status=status,
-        )
 
-    return pl.concat([rows(healthy.take(healthy.lengths > 0), "healthy"), rows(lost, "lost")])
-
-
-def _beats_due(beating: Spans, context: Context) -> Spans:
+def _beats_due(beating: pl.DataFrame, context: Context) -> pl.DataFrame:
     """The log's own span and any declared one. Capture hours go on to the cutoff."""
-    spans = [(int(beating.lo[0]), int(beating.hi[-1]))] if len(beating.lo) else []
+    spans = [(beating[0, "start"], beating[-1, "end"])] if beating.height else []
     spans += [span for name, span in context.declared.items() if name == "heartbeats"]
-    if not spans:
-        return NO_SPANS
-    if not context.settings.capture_hours:
-        return union(Spans(*np.array(spans).T))
+    if not (spans and context.settings.capture_hours):
+        return intervals.union(pl.DataFrame(spans, beating.schema, orient="row"))
     calendar = context.calendar
-    hours = np.array(parse_hours(context.settings.capture_hours, "--capture-hours")).reshape(-1, 2)
+    hours = parse_hours(context.settings.capture_hours, "--capture-hours")
     every_day = range(day_of(calendar, min(spans)[0]), day_of(calendar, context.as_of) + 1)
-    days = np.array([day for day in every_day if calendar.hours(day)], np.int64)
-    wall = days[:, None, None] * clock.DAY + hours * clock.MINUTE
-    return union(Spans(*clock.from_wall(wall.reshape(-1, 2), calendar.timezone).T))
+    walls = [
+        [day * clock.DAY + minute * clock.MINUTE for minute in stretch]
+        for day in filter(calendar.hours, every_day)
+        for stretch in hours
+    ]
+    due = pl.DataFrame(walls, beating.schema, orient="row")
+    return intervals.union(due.select(zones.from_wall(pl.all(), calendar.timezone)))

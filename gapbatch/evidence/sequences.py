@@ -1,18 +1,17 @@
 """Sequence logs, by MoldUDP64's rules: each packet starts where the one before it ended."""
 
-import numpy as np
 import polars as pl
 
-from gapbatch.core import clock
+from gapbatch.core import clock, intervals
 from gapbatch.core.errors import InputError
-from gapbatch.core.spans import Array, Spans, groups, intersect, is_sorted, union
+from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.heartbeats import LOG_ROLES
 from gapbatch.evidence.table import SCHEMA, evidence_rows
-from gapbatch.sources.cells import clean_name
-from gapbatch.sources.locate import Input
+from gapbatch.sources import cells
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import Sheet, read_sheets
+from gapbatch.sources.source import Source
 
 _VOCABULARY = Vocabulary(
     "sequence logs",
@@ -26,8 +25,9 @@ _VOCABULARY = Vocabulary(
 )
 _KEYS = ("venue", "feed", "feed_session")
 _END_OF_SESSION = 0xFFFF
-# Packets that follow each other without a hole: messages `lo` up to `hi`, from `first` to `last`.
-_RUNS = pl.Schema(
+# Packets that follow each other without a hole: messages `lo` up to `hi`, heard from `first` to
+# `last`. A store keeps these columns.
+_STREAKS = pl.Schema(
     {
         **dict.fromkeys(_KEYS, pl.String),
         **dict.fromkeys(("lo", "hi", "first", "last"), pl.Int64),
@@ -37,9 +37,12 @@ _RUNS = pl.Schema(
 )
 
 
-def read_sequences(source: Input, context: Context) -> tuple[pl.DataFrame, bool]:
-    """Runs of packets, and whether any packet came after the cutoff."""
-    runs, withheld = [_RUNS.to_frame()], False
+_LO, _HI, _FIRST, _LAST = map(pl.col, ("lo", "hi", "first", "last"))
+
+
+def read_sequences(source: Source, context: Context) -> tuple[pl.DataFrame, bool]:
+    """Streaks of packets, and whether any packet came after the cutoff."""
+    streaks, withheld = [_STREAKS.to_frame()], False
     required = ["timestamp", "sequence"]
     for sheet in read_sheets([source], _VOCABULARY, required, context.settings.date_order):
         packets = _packets(sheet, context)
@@ -50,17 +53,17 @@ def read_sequences(source: Input, context: Context) -> tuple[pl.DataFrame, bool]
         for session in [packets] if alike else packets.partition_by(keys):
             if session.height:
                 names = {
-                    key: pl.lit(clean_name(session[0, key]) or None, pl.String) for key in keys
+                    key: pl.lit(cells.names(session[key].head(1)).item(), pl.String) for key in keys
                 }
-                found = _runs(session).with_columns(file=pl.lit(sheet.place.file), **names)
+                found = _streaks(session).with_columns(file=pl.lit(sheet.file), **names)
                 if found.height > max(100, session.height // 2):
                     raise InputError(
-                        f"{sheet.place.file}: most sequence numbers do not follow the one before.",
+                        f"{sheet.file}: most sequence numbers do not follow the one before.",
                         "log the whole channel, not one symbol, "
                         "with the messages in each packet as 'count'.",
                     )
-                runs.append(found.match_to_schema(_RUNS, missing_columns="insert"))
-    return pl.concat(runs), withheld
+                streaks.append(found.match_to_schema(_STREAKS, missing_columns="insert"))
+    return pl.concat(streaks), withheld
 
 
 def _packets(sheet: Sheet, context: Context) -> pl.DataFrame:
@@ -75,26 +78,33 @@ def _packets(sheet: Sheet, context: Context) -> pl.DataFrame:
     )
 
 
-def _runs(packets: pl.DataFrame) -> pl.DataFrame:
-    time, lo, count = (packets[name].to_numpy() for name in ("time", "sequence", "count"))
-    tied_out_of_order = ((time[1:] == time[:-1]) & (lo[1:] < lo[:-1])).any()
-    if tied_out_of_order or not is_sorted(time):
-        order = np.lexsort((count, lo, time))
-        time, lo, count = time[order], lo[order], count[order]
+def _streaks(packets: pl.DataFrame) -> pl.DataFrame:
+    time, number = pl.col("time"), pl.col("sequence")
+    goes_back = (time < time.shift()) | ((time == time.shift()) & (number < number.shift()))
+    if packets.select(goes_back.any()).item():
+        packets = packets.sort("time", "sequence", "count")
     # Heartbeats and the end of a session announce the next number and carry no message.
-    ends = count == _END_OF_SESSION
-    hi = lo + count * ~ends
-    repeated = (lo[1:] == lo[:-1]) & (hi[1:] == hi[:-1])
-    # A run stays within an hour, so that a night's silence shows between two runs.
-    joins = ((lo[1:] == hi[:-1]) | repeated) & ~ends[:-1] & (np.diff(time // clock.HOUR) == 0)
-    rows = groups(joins, len(time))
-    last = rows.hi - 1
-    columns = {"lo": lo[rows.lo], "hi": hi[last], "first": time[rows.lo], "last": time[last]}
-    return pl.DataFrame(columns | {"ends_session": ends[last]})
+    ends = pl.col("count") == _END_OF_SESSION
+    rows = packets.select(
+        lo=number,
+        hi=pl.when(ends).then(number).otherwise(number + pl.col("count")),
+        first=time,
+        last=time,
+        ends_session=ends,
+        hour=time // clock.HOUR,
+    )
+    follows = (_HI.shift() == _LO) | ((_LO.shift() == _LO) & (_HI.shift() == _HI))
+    # A streak stays within an hour, so that a night's silence shows between two.
+    joins = follows & ~pl.col("ends_session").shift() & (pl.col("hour").shift() == pl.col("hour"))
+    opens = rows.select(~joins.fill_null(False)).to_series()
+    return rows.select(
+        pl.col("lo", "first").filter(opens),
+        pl.col("hi", "last", "ends_session").filter(opens.shift(-1, fill_value=True)),
+    )
 
 
-def sequence_evidence(runs: pl.DataFrame, context: Context) -> pl.DataFrame:
-    sessions = runs.sort("first", "lo", "hi").partition_by(*_KEYS)
+def sequence_evidence(streaks: pl.DataFrame, context: Context) -> pl.DataFrame:
+    sessions = streaks.sort("first", "lo", "hi").partition_by(*_KEYS)
     rows = [_session_evidence(session) for session in sessions]
     if "sequences" in context.declared:
         start, end = context.declared["sequences"]
@@ -111,95 +121,60 @@ def sequence_evidence(runs: pl.DataFrame, context: Context) -> pl.DataFrame:
     return pl.concat([SCHEMA.to_frame(), *rows])
 
 
-def _resets(numbers: Spans, first: Array, last: Array, ended: Array) -> Array:
+def _resets() -> pl.Expr:
     """Where numbering starts again: back at 1, or lower down after a long silence."""
-    lo, hi = numbers
-    resets = np.zeros(len(lo), bool)
-    resets[0] = True
+    reached, following = _HI.shift(), _LO.shift(-1, fill_value=-1)
     # A second capture of the same packets overlaps the first in time.
-    back = np.flatnonzero((lo[1:] < hi[:-1]) & (first[1:] > np.maximum.accumulate(last)[:-1])) + 1
+    goes_back = (reached > _LO) & (_LAST.cum_max().shift() < _FIRST)
     # A late copy of the first packet is no reset: the old numbering goes on after it.
-    following = np.append(lo, -1)[back + 1]
-    copy = (following >= hi[back - 1]) & (following != hi[back]) & ~ended[back - 1]
+    copy = (following >= reached) & (following != _HI) & ~pl.col("ends_session").shift()
     # The first packets of a new numbering may be lost too.
-    resets[back] = ((lo[back] <= 1) | (lo[back] * 100 <= hi[back - 1])) & ~copy
+    near_one = (_LO <= 1) | (reached >= _LO * 100)
     # A capture that joins a new day late starts above 1, and goes on from there.
-    overnight = (first[back] - first[back - 1] > clock.HOUR) & (following >= hi[back]) & ~copy
-    resets[back] |= overnight & (following < hi[back - 1])
-    return resets
+    overnight = (_FIRST.diff() > clock.HOUR) & (following >= _HI) & (following < reached)
+    return (goes_back & ~copy & (near_one | overnight)).fill_null(True) | reached.is_null()
 
 
-def _session_evidence(runs: pl.DataFrame) -> pl.DataFrame:
-    lo, hi, first, last, ended = (
-        runs[n].to_numpy() for n in ("lo", "hi", "first", "last", "ends_session")
+def _session_evidence(streaks: pl.DataFrame) -> pl.DataFrame:
+    """Each numbering is continuous from its first packet to its newest, but for its holes."""
+    expected, heard = pl.col("expected"), pl.col("heard")
+    numbered = (
+        streaks.with_columns(numbering=_resets().cum_sum())
+        .with_columns(expected=_HI.cum_max().over("numbering"))
+        .with_columns(heard=pl.when(expected <= _HI).then(_LAST).cum_max().forward_fill())
     )
-    resets = _resets(Spans(lo, hi), first, last, ended)
-    # Shift each numbering above the one before, so that one running maximum serves them all.
-    numbering = np.cumsum(resets) - 1
-    starts = np.flatnonzero(resets)
-    floor = np.minimum.reduceat(lo, starts)
-    width = np.maximum.reduceat(hi, starts) - floor + 1
-    shift = (np.cumsum(width) - width - floor)[numbering]
-    lo, hi = lo + shift, hi + shift
-    expected = np.maximum.accumulate(hi)
-    advances = hi >= expected
-    heard = np.maximum.accumulate(np.where(advances, last, clock.ALWAYS))
-    after = np.flatnonzero((lo[1:] > expected[:-1]) & ~resets[1:]) + 1
-    lost = Spans(expected[after - 1], lo[after])
-    repaired_at = _repairs(lost, Spans(lo, hi), last)
-    keys = {key: pl.lit(runs[0, key], pl.String) for key in _KEYS}
-
-    def rows(
-        status: str, name: str, start: Array, end: Array, run: Array, **more: pl.Series | pl.Expr
-    ) -> pl.DataFrame:
-        frame = pl.DataFrame(
-            {
-                "start": start,
-                "end": end,
-                "file": runs["file"].gather(run),
-                "number": (lo - shift)[run],
-            }
-        )
-        return evidence_rows(
-            frame,
-            evidence_id=row_id_of(name),
-            source="sequences",
-            layer="sequence",
-            status=status,
-            **keys,
-            **more,
-        )
-
-    def row_id_of(name: str) -> pl.Expr:
-        return row_id(
-            "sequences", *keys.values(), name, time_text(pl.col("start")), pl.col("number")
-        )
-
-    mended = repaired_at < clock.NEVER
-    gaps = rows("gap", "gap", heard[after - 1], first[after], after)
-    repairs = rows(
-        "continuous",
-        "retransmitted",
-        heard[after - 1][mended],
-        first[after][mended],
-        after[mended],
-        supersedes=row_id_of("gap"),
-        available_at=pl.Series(repaired_at[mended]),
+    holes = numbered.with_columns(
+        lost_from=expected.shift().over("numbering"), start=heard.shift(), end=_FIRST
+    ).filter(pl.col("lost_from") < _LO)
+    holes = holes.with_columns(repaired_at=_repairs(holes, numbered))
+    spans = numbered.group_by("numbering", maintain_order=True).agg(
+        pl.col("lo", "file", *_KEYS).first(), start=_FIRST.first(), end=heard.last()
     )
-    spans = rows(
-        "continuous", "continuous", first[starts], heard[np.append(starts[1:], len(lo)) - 1], starts
+
+    def row_named(name: str) -> pl.Expr:
+        return row_id("sequences", *map(pl.col, _KEYS), name, time_text(START), _LO)
+
+    def rows(frame: pl.DataFrame, status: str, name: str, **more: pl.Expr) -> pl.DataFrame:
+        said = {"source": "sequences", "layer": "sequence", "status": status}
+        return evidence_rows(frame, evidence_id=row_named(name), **said, **more)
+
+    repaired = {"supersedes": row_named("gap"), "available_at": pl.col("repaired_at")}
+    return pl.concat(
+        [
+            rows(spans.filter(START < END), "continuous", "continuous"),
+            rows(holes, "gap", "gap"),
+            rows(holes.drop_nulls("repaired_at"), "continuous", "retransmitted", **repaired),
+        ]
     )
-    return pl.concat([spans.filter(pl.col("end") > pl.col("start")), gaps, repairs])
 
 
-def _repairs(lost: Spans, received: Spans, received_at: Array) -> Array:
-    """When the last of each hole's messages arrived after all, or NEVER."""
-    pieces, run, hole = intersect(received.take(received.lengths > 0), lost)
-    arrived = received_at[received.lengths > 0][run]
-    filled = union(pieces)
-    whole = np.zeros(len(lost.lo), np.int64)
-    overlaps, _, holes = intersect(filled, lost)
-    np.add.at(whole, holes, overlaps.lengths)
-    when = np.full(len(lost.lo), clock.ALWAYS)
-    np.maximum.at(when, hole, arrived)
-    return np.where(whole == lost.lengths, when, clock.NEVER)
+def _repairs(holes: pl.DataFrame, streaks: pl.DataFrame) -> pl.Series:
+    """When the last of each hole's messages arrived after all, or null."""
+    lost = holes.select("numbering", start="lost_from", end=_LO).with_row_index("hole")
+    received = streaks.filter(_LO < _HI).select("numbering", "last", start=_LO, end=_HI)
+    arrived = intervals.intersect(received, lost, "numbering")
+    filled = intervals.shared_length(lost, intervals.union(arrived, "numbering"), "numbering")
+    latest = lost.join(
+        arrived.group_by("hole").agg(_LAST.max()), "hole", "left", maintain_order="left"
+    )
+    return latest.select(pl.when(filled == LENGTH).then(_LAST)).to_series()

@@ -1,134 +1,116 @@
-"""Evidence rows as claims on a market's series: who says what of whom, from when to when."""
+"""Evidence rows as statements on a plan's series: who says what of whom, from when to when."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from gapbatch.bars.universe import folded
 from gapbatch.calendars.model import Calendar
-from gapbatch.calendars.schedule import CLOSED, schedule
-from gapbatch.core import clock
-from gapbatch.core.spans import Array, equal_groups
+from gapbatch.calendars.schedule import schedule
+from gapbatch.core.clock import DAY, NEVER
+from gapbatch.core.frames import conform, lookup
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import LAYER, MICROS, NUMBER, STANCE, declare
 from gapbatch.core.vocabulary import LAYERS
+from gapbatch.evidence.addressing import instrument_key, is_for_feed
 from gapbatch.evidence.table import KNOWN_AT
 
-BLANKET, EXCEPTION, DOUBT, CONFLICT = range(4)
-LAYER_INDEX = {layer.name: index for index, layer in enumerate(LAYERS)}
-_STATUS_INDEX = {status: index for layer in LAYERS for index, status in enumerate(layer.statuses)}
+STATEMENTS = declare(
+    {
+        # The row of the evidence table.
+        "row": NUMBER,
+        "layer": LAYER,
+        "stance": STANCE,
+        # Distinct for each source, layer and kind of independence.
+        "source": NUMBER,
+        "independent": pl.Boolean,
+        # Whether the row names an instrument.
+        "named": pl.Boolean,
+        # Null for a statement on all the series of a feed.
+        "series": NUMBER,
+        "feed_id": NUMBER,
+        "start": MICROS,
+        "end": MICROS,
+    }
+)
+_STANCES = {
+    status: stance
+    for layer in LAYERS
+    for status, stance in zip(layer.statuses, STANCE.categories, strict=True)
+}
 # A closure this long is unheard of, so a session follows within it.
 _LONGEST_CLOSURE_DAYS = 60
 
-
-class Claims(NamedTuple):
-    """A claim is on one series or, where `series` is -1, on a whole group of one venue and feed."""
-
-    # The evidence row, among `labels`.
-    row: Array
-    layer: Array
-    status: Array
-    # Distinct for each layer, source and kind of independence.
-    source: Array
-    independent: Array
-    named: Array
-    series: Array
-    group: Array
-    start: Array
-    end: Array
-
-    def take(self, rows: Array) -> "Claims":
-        return Claims(*(column[rows] for column in self))
+# From open-ended rows (evidence_id, series, start) to the start of each one's next bar, or NEVER.
+NextBars = Callable[[pl.DataFrame], pl.Series]
 
 
-# From open-ended rows (evidence_id, series, start) to the start of each one's next bar.
-NextBars = Callable[[pl.DataFrame], Array]
-
-
-def make_claims(
+def make_statements(
     evidence: pl.DataFrame, series: pl.DataFrame, calendar: Calendar, next_bars: NextBars
-) -> Claims:
-    """`series` has venue, feed, key and group, and its row numbers are the series' numbers."""
+) -> pl.DataFrame:
+    """`series` has each one's number, `feed_id` and names."""
     if evidence.is_empty():
-        return Claims(
-            *(
-                np.zeros(0, bool if name in ("independent", "named") else np.int64)
-                for name in Claims._fields
-            )
-        )
-    end, known_at = pl.col("end").to_physical(), KNOWN_AT.to_physical()
-    status = pl.col("status").replace_strict(_STATUS_INDEX, return_dtype=pl.Int64)
-    vouches_ahead = (status == BLANKET) & (pl.col("layer") != "session")
+        return STATEMENTS.to_frame()
+    is_blanket, layer = pl.col("stance") == "blanket", pl.col("layer")
+    source = pl.col("source").rank("dense") * 2 + pl.col("independent")
     rows = evidence.with_row_index("row").select(
         "row",
         "evidence_id",
         "independent",
-        pl.col("start").to_physical(),
-        pl.col("layer").replace_strict(LAYER_INDEX, return_dtype=pl.Int64),
-        status,
-        pl.when(vouches_ahead).then(pl.min_horizontal(end, known_at)).otherwise(end).alias("end"),
-        source=(pl.col("source").rank("dense").cast(pl.Int64) * 2 + pl.col("independent"))
-        * len(LAYERS)
-        + pl.col("layer").replace_strict(LAYER_INDEX, return_dtype=pl.Int64),
-        key=_with_one_separator(folded(pl.col("instrument"))),
+        "venue",
+        "feed",
+        pl.col("start", "end").to_physical(),
+        layer.cast(LAYER),
+        stance=pl.col("status").replace_strict(_STANCES, return_dtype=STANCE),
+        source=source * len(LAYERS) + layer.cast(LAYER).to_physical(),
+        key=instrument_key(pl.col("instrument")),
         named=pl.col("instrument").is_not_null(),
-        known_at=known_at,
-        for_venue=pl.col("venue").str.to_uppercase(),
-        for_feed=pl.col("feed").str.to_uppercase(),
+        known_at=KNOWN_AT.to_physical(),
     )
-    rows = rows.filter((pl.col("status") != BLANKET) | (pl.col("end") > pl.col("start")))
-    claims = _addressed(rows, series)
-    if claims["end"].has_nulls():
-        ended = _ended(claims.filter(pl.col("end").is_null()), calendar, next_bars)
-        claims = pl.concat([claims.drop_nulls("end"), ended])
-    return Claims(*(claims[name].to_numpy() for name in Claims._fields))
-
-
-def _with_one_separator(name: pl.Expr) -> pl.Expr:
-    """Exchanges write `BRK B` where vendors write `BRK.B` or `BRK-B`."""
-    return name.str.replace_many([" ", "-", "/"], ["."])
+    # Only a calendar can vouch for a time that had not come when it spoke.
+    end = pl.when(is_blanket & (layer != "session")).then(pl.min_horizontal(END, "known_at"))
+    rows = rows.with_columns(end=end.otherwise(END)).filter(~is_blanket | (START < END))
+    addressed = _addressed(rows, series)
+    statements = [addressed.drop_nulls("end")]
+    if addressed["end"].has_nulls():
+        statements += _ended(addressed.filter(END.is_null()), calendar, next_bars)
+    return pl.concat(conform(frame, STATEMENTS) for frame in statements)
 
 
 def _addressed(rows: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
-    """Each row with each series or group that it speaks of."""
+    """Each row with each series or feed that it speaks of."""
     members = series.select(
-        "venue", "feed", _with_one_separator(pl.col("key")), "group", series=pl.int_range(pl.len())
+        "series",
+        "feed_id",
+        key=instrument_key(pl.col("instrument")),
+        their_venue="venue",
+        their_feed="feed",
     )
-    groups = members.unique("group").with_columns(series=pl.lit(-1, pl.Int64)).drop("key")
-    numbered = rows.lazy().with_row_index("claim")
-    general = numbered.filter(~pl.col("named"))
-    parts = [
-        numbered.join(members.lazy(), "key"),
-        general.drop_nulls("end").join(groups.lazy(), how="cross"),
+    feeds = members.unique("feed_id").with_columns(series=pl.lit(None, NUMBER))
+    general = rows.filter(~pl.col("named")).drop("key")
+    pairs = (
+        rows.join(members, "key", maintain_order="left"),
+        general.drop_nulls("end").join(feeds, how="cross"),
         # Each instrument's own next bar ends an open-ended row.
-        general.filter(pl.col("end").is_null()).join(members.lazy().drop("key"), how="cross"),
-    ]
-    fits = [
-        (pl.col(f"for_{name}") == pl.col(name).str.to_uppercase()).fill_null(True)
-        for name in ("venue", "feed")
-    ]
-    pairs = pl.concat(
-        part.filter(fits).select("claim", "series", "group") for part in parts
-    ).collect()
-    return rows.drop("key", "for_venue", "for_feed")[pairs["claim"]].hstack(pairs.drop("claim"))
+        general.filter(END.is_null()).join(members, how="cross"),
+    )
+    fits = is_for_feed(pl.col("their_venue"), pl.col("their_feed"))
+    kept = [*STATEMENTS, "evidence_id", "known_at"]
+    return pl.concat(frame.filter(fits).select(kept) for frame in pairs)
 
 
-def _ended(claims: pl.DataFrame, calendar: Calendar, next_bars: NextBars) -> pl.DataFrame:
+def _ended(rows: pl.DataFrame, calendar: Calendar, next_bars: NextBars) -> list[pl.DataFrame]:
     """An open-ended row holds for a while and is then in doubt, until a bar shows it is over."""
-    start = claims["start"].to_numpy()
-    days = schedule(
-        calendar,
-        int(start.min()) // clock.DAY - 2,
-        int(start.max()) // clock.DAY + _LONGEST_CLOSURE_DAYS,
+    first, last = rows.select(first=START.min() // DAY, last=START.max() // DAY).row(0)
+    trading = schedule(calendar, first - 2, last + _LONGEST_CLOSURE_DAYS).trading
+    closes = trading.group_by("day", maintain_order=True).agg(END.last())["end"]
+    first_close = lookup(
+        closes.extend_constant(NEVER, 1), pl.lit(closes).search_sorted(START, "right")
     )
-    trading = days.status != CLOSED
-    closes = np.append(days.end[trading][equal_groups(days.day[trading]).hi - 1], clock.NEVER)
-    first_close = pl.Series(closes[np.searchsorted(closes, start, "right")])
-    bounded = claims.with_columns(
-        held=pl.max_horizontal("known_at", first_close), over=pl.Series(next_bars(claims))
+    held, over = pl.col("held"), pl.col("over")
+    bounded = rows.with_columns(
+        held=pl.max_horizontal("known_at", first_close), over=next_bars(rows)
     )
-    holding = bounded.with_columns(end=pl.min_horizontal("held", "over"))
-    doubted = bounded.filter(pl.col("held") < pl.col("over")).with_columns(
-        start="held", end="over", status=pl.lit(DOUBT, pl.Int64)
-    )
-    return pl.concat([holding, doubted]).select(claims.columns)
+    return [
+        bounded.with_columns(end=pl.min_horizontal(held, over)),
+        bounded.filter(held < over).with_columns(start=held, end=over, stance=pl.lit("unknown")),
+    ]

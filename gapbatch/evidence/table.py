@@ -8,9 +8,9 @@ import polars as pl
 from gapbatch.core.errors import InputError
 from gapbatch.core.schemas import EVIDENCE, INSTANT
 from gapbatch.core.vocabulary import LAYERS, OPEN_ENDED_STATUSES
-from gapbatch.sources.locate import Input
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.sheets import Sheet, read_sheets
+from gapbatch.sources.source import Source
 
 SCHEMA = pl.Schema(EVIDENCE)
 _VOCABULARY = Vocabulary(
@@ -37,7 +37,7 @@ def evidence_rows(frame: pl.DataFrame, **columns: Any) -> pl.DataFrame:
     )
 
 
-def read_table(source: Input, date_order: str | None) -> pl.DataFrame:
+def read_table(source: Source, date_order: str | None) -> pl.DataFrame:
     sheets = read_sheets([source], _VOCABULARY, _REQUIRED, date_order)
     return pl.concat([SCHEMA.to_frame(), *map(_validated, sheets)])
 
@@ -63,7 +63,7 @@ def _validated(sheet: Sheet) -> pl.DataFrame:
     independent = sheet.boolean("independent") & (layer == "activity")
     frame = pl.DataFrame(columns)
     return evidence_rows(
-        frame, layer=layer, status=status, independent=independent, file=sheet.place.file
+        frame, layer=layer, status=status, independent=independent, file=sheet.file
     )
 
 

@@ -1,185 +1,122 @@
-"""What the calendars and the evidence table say of each slot, as pieces in which nothing changes.
+"""What the evidence table says of each slot, as steps within which nothing changes.
 
-Most instrument-days hear only what is said of their whole feed, so they share a lane. An
-instrument-day that a row names gets a lane of its own.
+Most series hear only what is said of their whole feed, so they are one *audience* and share their
+steps. A series that a statement names is an audience of its own.
 """
 
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
 from gapbatch.calendars.grid import Grid
-from gapbatch.core.spans import (
-    Array,
-    Spans,
-    distinct,
-    equal_groups,
-    expand,
-    mix,
-    running_total,
-    union,
-)
-from gapbatch.core.vocabulary import LAYERS
-from gapbatch.evidence import verdicts
-from gapbatch.evidence.statements import BLANKET, CONFLICT, DOUBT, EXCEPTION, LAYER_INDEX, Claims
+from gapbatch.core import intervals
+from gapbatch.core.schemas import LAYER, NUMBER, declare
+from gapbatch.evidence.verdicts import MARKS, VOTES, votes, with_verdict
 
-# No day is this many microseconds long, so a day's times can share a key with a group's number.
-_DAY_BITS = 38
-_CALENDAR_SAYS = np.array([verdicts.SAYS_BLANKET, verdicts.SAYS_EXCEPTION, 0], np.uint8)
+# A series' own number or, below zero, one for its feed.
+AUDIENCES = declare({"series": NUMBER, "audience": NUMBER})
+STEPS = declare({"audience": NUMBER, "start": NUMBER, "end": NUMBER, "step": NUMBER})
+STEP_VOTES = declare({"step": NUMBER, "layer": LAYER, **dict.fromkeys(VOTES, pl.Boolean)})
+# The rows of the evidence table that touch each step, in order.
+LINEAGE = declare({"step": NUMBER, "row": NUMBER})
+
+_STANCE, _IS_HALT = pl.col("stance"), pl.col("layer") == "halt"
+_WHOLE_FEED = -1 - pl.col("feed_id")
+# A halt that ends inside a slot leaves the rest to the blanket, so it helps to cover that.
+_HELPS_BLANKET = (_STANCE == "blanket") | (_IS_HALT & (_STANCE == "exception"))
+# The statements that leave each mark.
+_COVERING = {
+    "covers_blanket": _HELPS_BLANKET,
+    "covers_by_name": _HELPS_BLANKET & _IS_HALT & pl.col("named"),
+    "covers_exception": (_STANCE == "exception") & pl.col("layer").is_in(["session", "halt"]),
+    "covers_conflict": _STANCE == "conflicting",
+}
+_TOUCHING = {
+    "touches_exception": _STANCE == "exception",
+    "touches_doubt": _STANCE.is_in(["unknown", "conflicting"]),
+}
+_SPEAKER = ("source", "layer", "independent")
 
 
 class Timeline(NamedTuple):
-    # Where pieces start, as series * slot count + slot, and which piece each one is.
-    steps: Array
-    pieces: Array
-    # For each piece: one of its slots, what the sources say in each layer, and its evidence rows.
-    slot: Array
-    said: Array
-    lineage_offsets: Array
-    lineage_rows: Array
+    audiences: pl.DataFrame
+    steps: pl.DataFrame
+    votes: pl.DataFrame
+    lineage: pl.DataFrame
+
+    def slots_where(self, holds: pl.Expr) -> pl.DataFrame:
+        """Each series' slots on which some layer's votes meet a condition."""
+        steps = self.steps.join(self.votes.filter(holds), "step", "semi")
+        return steps.join(self.audiences, "audience").select("series", "start", "end")
 
 
-class _Lanes(NamedTuple):
-    of_unit: Array
-    day: Array
-    # Added to a slot, this gives its key on the lane.
-    shift: Array
-    size: int
-
-
-def build_timeline(claims: Claims, grid: Grid, series_group: Array, groups: int) -> Timeline:
-    claims, day = _by_day(claims, grid)
-    lanes, claims, lane = _on_lanes(claims, day, grid, series_group, groups)
-    touched = _keyed(grid.touching(Spans(claims.start, claims.end)), lane, lanes)
-    marks, mark_claim, mark_flag = _marks(claims, lane, touched, lanes, grid)
-    fixed = _calendar_breaks(grid, lanes)
-    breaks = distinct(np.concatenate([fixed, *marks, *touched, [lanes.size]]))
-    piece_lane = (
-        np.searchsorted(lanes.shift + grid.day_slots.lo[lanes.day], breaks[:-1], "right") - 1
+def build_timeline(statements: pl.DataFrame, grid: Grid, series: pl.DataFrame) -> Timeline:
+    """`series` has the number and the `feed_id` of each series that the statements may be on."""
+    own = pl.col("series").is_in(statements["series"].drop_nulls().implode())
+    audiences = series.select("series", audience=pl.when(own).then("series").otherwise(_WHOLE_FEED))
+    if statements.is_empty():
+        return Timeline(audiences, *(s.to_frame() for s in (STEPS, STEP_VOTES, LINEAGE)))
+    heard = _heard(statements, series.filter(own))
+    touched = grid.touching(heard)
+    marks = _marks(heard, touched, grid)
+    steps = intervals.split([touched, marks], "audience").with_columns(
+        step=pl.int_range(pl.len(), dtype=NUMBER)
     )
-    slot = breaks[:-1] - lanes.shift[piece_lane]
-
-    said = _said(claims.take(mark_claim), mark_flag, *_pieces_within(marks, breaks), len(slot))
-    said[0] |= _CALENDAR_SAYS[grid.slots.status[slot]] | _CALENDAR_SAYS[grid.rival_status[slot]]
-    claim, piece = _pieces_within(touched, breaks)
-    width = int(claims.row.max(initial=0)) + 1
-    piece, row = np.divmod(distinct(piece * width + claims.row[claim]), width)
-
-    lineage = np.zeros(len(slot), np.uint64)
-    np.add.at(lineage, piece, mix(row))
-    kept = equal_groups(np.searchsorted(fixed, breaks[:-1], "right"), lineage, *said).lo
-    is_kept = np.zeros(len(slot), bool)
-    is_kept[kept] = True
-    offsets = running_total(np.bincount(piece, minlength=len(slot))[kept])
-
-    lane_pieces = np.searchsorted(piece_lane[kept], np.arange(len(lanes.day) + 1))
-    unit, pieces = expand(lane_pieces[lanes.of_unit], np.diff(lane_pieces)[lanes.of_unit])
-    steps = unit // grid.day_count * grid.slot_count + slot[kept][pieces]
-    return Timeline(steps, pieces, slot[kept], said[:, kept], offsets, row[is_kept[piece]])
+    cited = intervals.intersect(
+        touched.select("audience", "start", "end", "row"), steps, "audience"
+    )
+    lineage = cited.select(*LINEAGE).unique().sort(*LINEAGE)
+    return _joined(Timeline(audiences, steps, _votes(marks, steps), lineage))
 
 
-def _by_day(claims: Claims, grid: Grid) -> tuple[Claims, Array]:
-    """A claim for each day whose slots it touches, clipped to those slots."""
-    touched = grid.touching(Spans(claims.start, claims.end))
-    rows = np.flatnonzero(touched.lengths > 0)
-    first, last = grid.slots.day[touched.lo[rows]], grid.slots.day[touched.hi[rows] - 1]
-    owner, day = expand(first, last - first + 1)
-    has_slots = grid.day_slots.lengths[day] > 0
-    claims, day = claims.take(rows[owner[has_slots]]), day[has_slots]
-    slots = grid.day_slots.take(day)
-    start = np.maximum(claims.start, grid.slots.opens[slots.lo])
-    return claims._replace(
-        start=start, end=np.minimum(claims.end, grid.slots.end[slots.hi - 1])
-    ), day
+def _heard(statements: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
+    """Each statement with each audience that hears it."""
+    general = statements.filter(pl.col("series").is_null()).drop("series")
+    return pl.concat(
+        [
+            statements.drop_nulls("series").rename({"series": "audience"}),
+            general.with_columns(audience=_WHOLE_FEED),
+            general.join(named.select("feed_id", audience="series"), "feed_id"),
+        ],
+        how="diagonal",
+    )
 
 
-def _on_lanes(
-    claims: Claims, day: Array, grid: Grid, group: Array, groups: int
-) -> tuple[_Lanes, Claims, Array]:
-    """The lanes, and the claims again with the lane of each."""
-    days = grid.day_count
-    shared = groups * days
-    of_unit = (group[:, None] * days + np.arange(days)).ravel()
-    own, general = np.flatnonzero(claims.series >= 0), np.flatnonzero(claims.series < 0)
-    own_unit = claims.series[own] * days + day[own]
-    units = distinct(own_unit)
-    units = units[np.argsort(of_unit[units], kind="stable")]
-    parents = of_unit[units]
-    of_unit[units] = shared + np.arange(len(units))
+def _marks(heard: pl.DataFrame, touched: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    """The slots that each source's statements cover, together if they adjoin, or touch."""
 
-    general_lane = claims.group[general] * days + day[general]
-    lo, hi = (np.searchsorted(parents, general_lane, side) for side in ("left", "right"))
-    copied, child = expand(lo, hi - lo)
-    lane = np.concatenate([of_unit[own_unit], general_lane, shared + child])
-    lane_day = np.concatenate([np.arange(shared), units]) % days
-    offsets = running_total(grid.day_slots.lengths[lane_day])
-    lanes = _Lanes(of_unit, lane_day, offsets[:-1] - grid.day_slots.lo[lane_day], int(offsets[-1]))
-    return lanes, claims.take(np.concatenate([own, general, general[copied]])), lane
-
-
-def _keyed(slots: Spans, lane: Array, lanes: _Lanes) -> Spans:
-    return Spans(slots.lo + lanes.shift[lane], slots.hi + lanes.shift[lane])
-
-
-def _marks(
-    claims: Claims, lane: Array, touched: Spans, lanes: _Lanes, grid: Grid
-) -> tuple[Spans, Array, Array]:
-    """The spans of slots that a source's rows cover or touch, each with a claim and a flag."""
-    status, is_halt = claims.status, claims.layer == LAYER_INDEX["halt"]
-    helps_blanket = (status == BLANKET) | (is_halt & (status == EXCEPTION))
-    needs_whole = np.array([layer.exception_needs_whole_slot for layer in LAYERS])[claims.layer]
-    covering = {
-        verdicts.COVERS_BLANKET: helps_blanket,
-        verdicts.COVERS_BY_NAME: helps_blanket & is_halt & claims.named,
-        verdicts.COVERS_EXCEPTION: (status == EXCEPTION) & needs_whole,
-        verdicts.COVERS_CONFLICT: status == CONFLICT,
-    }
-    parts = []
-    for covers, counts in covering.items():
-        times, claim = _adjoined(claims, lane, np.flatnonzero(counts), grid.day_bounds[lanes.day])
-        parts.append(
-            (*_keyed(grid.inside(times), lane[claim], lanes), claim, np.full(len(claim), covers))
+    def marked(rows: pl.DataFrame, rules: dict[str, pl.Expr]) -> pl.DataFrame:
+        return pl.concat(
+            rows.filter(counts).select(
+                "audience", *_SPEAKER, "start", "end", mark=pl.lit(mark, pl.Enum(MARKS))
+            )
+            for mark, counts in rules.items()
         )
-    claim = np.flatnonzero(status != BLANKET)
-    flags = np.where(status[claim] >= DOUBT, verdicts.TOUCHES_DOUBT, verdicts.TOUCHES_EXCEPTION)
-    lo, hi, claim, flag = map(
-        np.concatenate, zip(*parts, (*touched.take(claim), claim, flags), strict=True)
+
+    # One number for each mark, source and audience.
+    source, mark = pl.col("source").cast(pl.Int64), pl.col("mark").to_physical()
+    together = (pl.col("audience") * (source.max() + 1) + source) * len(MARKS) + mark
+    covered = intervals.union(marked(heard, _COVERING).with_columns(together=together), "together")
+    return pl.concat([grid.inside(covered.drop("together")), marked(touched, _TOUCHING)])
+
+
+def _votes(marks: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    flags = {mark: pl.col("mark") == mark for mark in MARKS}
+    marked = intervals.intersect(marks, steps, "audience").select("step", *_SPEAKER, **flags)
+    by_source = with_verdict(marked.group_by("step", *_SPEAKER).agg(pl.col(MARKS).any()))
+    by_layer = by_source.select("step", "layer", **votes()).group_by("step", "layer")
+    return by_layer.agg(pl.col(VOTES).any()).filter(pl.any_horizontal(VOTES))
+
+
+def _joined(timeline: Timeline) -> Timeline:
+    """Join neighbouring steps that have the same votes and the same lineage."""
+    said = pl.concat(
+        rows.select("step", said=pl.struct(pl.exclude("step")).hash())
+        for rows in (timeline.votes, timeline.lineage)
     )
-    return Spans(lo, hi).take(lo < hi), claim[lo < hi], flag[lo < hi]
-
-
-def _adjoined(claims: Claims, lane: Array, rows: Array, lane_start: Array) -> tuple[Spans, Array]:
-    """The times that these claims cover together, for each lane and source, and a claim of each."""
-    pair = lane[rows] * (int(claims.source.max(initial=0)) + 1) + claims.source[rows]
-    _, first, number = np.unique(pair, return_index=True, return_inverse=True)
-    shift = (np.arange(len(first)) << _DAY_BITS) - lane_start[lane[rows[first]]]
-    merged = union(Spans(claims.start[rows] + shift[number], claims.end[rows] + shift[number]))
-    number = merged.lo >> _DAY_BITS
-    return Spans(merged.lo - shift[number], merged.hi - shift[number]), rows[first[number]]
-
-
-def _calendar_breaks(grid: Grid, lanes: _Lanes) -> Array:
-    slots = distinct(np.concatenate([grid.stretches.lo, equal_groups(grid.rival_status).lo]))
-    per_day = np.searchsorted(grid.slots.day[slots], np.arange(grid.day_count + 1))
-    lane, index = expand(per_day[lanes.day], np.diff(per_day)[lanes.day])
-    keys: Array = slots[index] + lanes.shift[lane]
-    return keys
-
-
-def _pieces_within(spans: Spans, breaks: Array) -> tuple[Array, Array]:
-    first = np.searchsorted(breaks, spans.lo)
-    return expand(first, np.searchsorted(breaks, spans.hi) - first)
-
-
-def _said(claims: Claims, flags: Array, mark: Array, piece: Array, piece_count: int) -> Array:
-    """Each source's verdict on each piece, gathered by layer."""
-    said = np.zeros((len(LAYERS), piece_count), np.uint8)
-    if len(mark):
-        pair = piece * (int(claims.source.max()) + 1) + claims.source[mark]
-        order = np.argsort(pair)
-        starts = equal_groups(pair[order]).lo
-        rows = (flags | claims.independent * verdicts.IS_INDEPENDENT)[mark[order]]
-        layer = claims.layer[mark[order[starts]]]
-        verdict = verdicts.verdict_table()[layer, np.bitwise_or.reduceat(rows, starts)]
-        np.bitwise_or.at(said.ravel(), layer * piece_count + piece[order[starts]], verdict)
-    return said
+    digested = timeline.steps.join(said.group_by("step").sum(), "step", maintain_order="left")
+    steps = intervals.join_adjoining(digested, ["audience", "said"]).drop("said")
+    kept = pl.col("step").is_in(steps["step"].implode())
+    return Timeline(
+        timeline.audiences, steps, timeline.votes.filter(kept), timeline.lineage.filter(kept)
+    )

@@ -1,72 +1,83 @@
-"""From what each source's rows cover to its verdict, and from all verdicts to a layer's status.
+"""From what each source's rows do to a slot to its verdict, and from all verdicts to a status."""
 
-Both steps are tables over sets of flags, so that any number of slots costs one lookup.
-"""
+import polars as pl
 
-from functools import cache
+from gapbatch.core.schemas import STANCE
+from gapbatch.core.vocabulary import LAYERS
 
-import numpy as np
+# What one source's rows do to a slot. To cover is to hold for the whole slot.
+MARKS = (
+    "covers_blanket",
+    "covers_by_name",
+    "covers_exception",
+    "covers_conflict",
+    "touches_exception",
+    "touches_doubt",
+)
+# What some sources say of a slot in one layer. Those of several sources add up by `any`. A strong
+# verdict names the instrument, or is independent.
+VOTES = (*STANCE.categories, "strong_blanket", "strong_exception", "partly_halted")
 
-from gapbatch.core.spans import Array
-from gapbatch.core.vocabulary import LAYERS, Layer
-from gapbatch.evidence.statements import BLANKET, CONFLICT, DOUBT, EXCEPTION
-
-# What one source's rows do to a slot. The first four need the whole slot, the last two any overlap.
-COVERS_BLANKET, COVERS_BY_NAME, COVERS_EXCEPTION, COVERS_CONFLICT = 1, 2, 4, 8
-TOUCHES_EXCEPTION, TOUCHES_DOUBT = 16, 32
-IS_INDEPENDENT = 64
-
-# What the sources say of a slot. A strong verdict names the instrument, or is independent.
-SAYS_BLANKET, SAYS_EXCEPTION, SAYS_CONFLICT = 1, 2, 4
-STRONG_BLANKET, STRONG_EXCEPTION = 8, 16
-IN_DOUBT, PARTLY_HALTED = 32, 64
-_FLAG_SETS = range(128)
-
-
-def _verdict(layer: Layer, rows: int) -> int:
-    independent = bool(rows & IS_INDEPENDENT)
-    partly = PARTLY_HALTED * bool(layer.name == "halt" and rows & TOUCHES_EXCEPTION)
-    if rows & COVERS_CONFLICT:
-        return SAYS_CONFLICT
-    if rows & (COVERS_EXCEPTION if layer.exception_needs_whole_slot else TOUCHES_EXCEPTION):
-        return SAYS_EXCEPTION | STRONG_EXCEPTION * independent
-    if rows & TOUCHES_DOUBT:
-        return IN_DOUBT | partly
-    if rows & COVERS_BLANKET:
-        return SAYS_BLANKET | STRONG_BLANKET * bool(independent or rows & COVERS_BY_NAME) | partly
-    return partly
+_LAYER, _VERDICT = pl.col("layer"), pl.col("verdict")
+_NEEDS_WHOLE_SLOT = [layer.name for layer in LAYERS if layer.exception_needs_whole_slot]
 
 
-def _status(layer: Layer, said: int) -> int:
-    if said & SAYS_CONFLICT:
-        return CONFLICT
-    if said & SAYS_BLANKET and said & SAYS_EXCEPTION:
-        # Halt lists are rarely complete, and a dependent source misses what the feed missed.
-        yields = layer.name == "halt" or (layer.name == "activity" and said & STRONG_EXCEPTION)
-        return EXCEPTION if yields and not said & STRONG_BLANKET else CONFLICT
-    return EXCEPTION if said & SAYS_EXCEPTION else BLANKET if said & SAYS_BLANKET else DOUBT
+def stance(name: str) -> pl.Expr:
+    return pl.lit(name, STANCE)
 
 
-@cache
-def verdict_table() -> Array:
-    """By layer and by what a source's rows cover: what the source says."""
-    return np.array([[_verdict(layer, rows) for rows in _FLAG_SETS] for layer in LAYERS], np.uint8)
+def with_verdict(marked: pl.DataFrame) -> pl.DataFrame:
+    """One source's verdict from its MARKS, or null where it has none."""
+    exception = (
+        pl.when(_LAYER.is_in(_NEEDS_WHOLE_SLOT)).then("covers_exception")
+        .otherwise("touches_exception")
+    )  # fmt: skip
+    verdict = (
+        pl.when("covers_conflict").then(stance("conflicting"))
+        .when(exception).then(stance("exception"))
+        .when("touches_doubt").then(stance("unknown"))
+        .when("covers_blanket").then(stance("blanket"))
+    )  # fmt: skip
+    return marked.with_columns(
+        verdict=verdict,
+        strong=pl.col("independent") | (pl.col("covers_by_name") & ~exception),
+        partly_halted=(_LAYER == "halt")
+        & pl.col("touches_exception")
+        & ~(exception | pl.col("covers_conflict")),
+    )
 
 
-@cache
-def status_table() -> Array:
-    """By layer and by what all sources say: the index of the layer's status."""
-    return np.array([[_status(layer, said) for said in _FLAG_SETS] for layer in LAYERS], np.int8)
+def votes(
+    verdict: pl.Expr = _VERDICT, strong: str | bool = "strong", partly: str | bool = "partly_halted"
+) -> dict[str, pl.Expr]:
+    """The VOTES of one verdict."""
+    says = {name: verdict.eq_missing(stance(name)) for name in STANCE.categories}
+    return says | {
+        "strong_blanket": pl.all_horizontal(says["blanket"], strong),
+        "strong_exception": pl.all_horizontal(says["exception"], strong),
+        "partly_halted": pl.all_horizontal(partly),
+    }
 
 
-def is_independent(said: Array, status: Array) -> Array:
+def layer_stance() -> pl.Expr:
+    """A layer's status from all its VOTES, or null where no source speaks."""
+    blanket, exception = pl.col("blanket"), pl.col("exception")
+    # Halt lists are rarely complete, and a dependent source misses what the feed missed.
+    incomplete = (_LAYER == "halt") | ((_LAYER == "activity") & pl.col("strong_exception"))
+    blanket_yields = incomplete & ~pl.col("strong_blanket")
+    return (
+        pl.when("conflicting").then(stance("conflicting"))
+        .when(blanket & exception & ~blanket_yields).then(stance("conflicting"))
+        .when(exception).then(stance("exception"))
+        .when(blanket).then(stance("blanket"))
+        .when("unknown").then(stance("unknown"))
+    )  # fmt: skip
+
+
+def is_independent(agreed: pl.Expr) -> pl.Expr:
     """Whether an independent source is among those that agree on the activity."""
-    strong = np.array([STRONG_BLANKET, STRONG_EXCEPTION, 0, 0], np.uint8)
-    independent: Array = said & strong[status] > 0
-    return independent
-
-
-def is_silent(said: Array) -> Array:
-    """Whether no source speaks, so that an assumption may."""
-    silent: Array = said & (SAYS_BLANKET | SAYS_EXCEPTION | SAYS_CONFLICT | IN_DOUBT) == 0
-    return silent
+    return (
+        pl.when(agreed == "blanket").then("strong_blanket")
+        .when(agreed == "exception").then("strong_exception")
+        .otherwise(False)
+    )  # fmt: skip

@@ -1,38 +1,64 @@
-"""The suspects of a plan's partitions, collected in bounded memory until incidents are judged."""
+"""The suspects of a plan's partitions, collected in bounded memory until they are judged."""
 
-import numpy as np
 import polars as pl
 
-from gapbatch.core.spans import Array
-from gapbatch.incidents.suspects import TRACK_RECORD, Suspects
+from gapbatch.core.frames import lookup
+from gapbatch.incidents.suspects import ALONE, HOLED, RECORDED, TOGETHER, TRACK_RECORD, Suspects
+from gapbatch.pipeline.plan import Plan
 
 # A series with this many holed sessions, and fewer full ones, just trades thinly.
 _MOST_HOLED_SESSIONS = 20
 
 
-class Watch:
-    """`earlier` is the series' track record from sessions that are not part of this run."""
+class Dossier:
+    """Its track records have a row for each of the plan's series, in order."""
 
-    def __init__(self, series: int, earlier: Array | None = None) -> None:
-        self.recent = np.zeros((len(TRACK_RECORD), series), np.int64)
-        self._earlier = np.zeros_like(self.recent) if earlier is None else earlier
-        self._holed_sessions = np.zeros(series, np.int64)
-        self._rows: dict[str, list[pl.DataFrame]] = {"runs": [], "dark": [], "holed": []}
+    def __init__(self, plan: Plan, earlier: pl.DataFrame | None = None) -> None:
+        """`earlier` is the track record from sessions that are not being diagnosed."""
+        self.recent = plan.series.select("series", **dict.fromkeys(RECORDED, 0)).cast(TRACK_RECORD)
+        self.whole = self.recent if earlier is None else earlier
+        self._holed_sessions = self.recent.select("series", holed="judged")
+        self._alone, self._together = [ALONE.to_frame()], [TOGETHER.to_frame()]
+        self._holed = [HOLED.to_frame()]
 
     def add(self, suspects: Suspects) -> None:
-        self.recent += suspects.track_record
-        series = suspects.holed["series"].to_numpy()
-        worth_keeping = self._holed_sessions <= _MOST_HOLED_SESSIONS + self.record("full_sessions")
-        np.add.at(self._holed_sessions, series, 1)
-        holed = suspects.holed.filter(pl.Series(worth_keeping[series]))
-        for name, rows in (("runs", suspects.runs), ("dark", suspects.dark), ("holed", holed)):
-            self._rows[name] += [rows] if rows.height else []
+        self.recent = added(self.recent, suspects.track_record)
+        self.whole = added(self.whole, suspects.track_record)
+        may_be_full = self._holed_sessions["holed"] <= (
+            self.whole["full_sessions"] + _MOST_HOLED_SESSIONS
+        )
+        holed = suspects.holed.group_by("series").agg(holed=pl.len().cast(pl.Int64))
+        self._holed_sessions = added(self._holed_sessions, holed)
+        self._alone.append(suspects.alone)
+        self._together.append(suspects.together)
+        self._holed.append(suspects.holed.filter(lookup(may_be_full, "series")))
 
-    def record(self, name: str) -> Array:
-        """One line of every series' whole track record."""
-        index = TRACK_RECORD.index(name)
-        line: Array = self.recent[index] + self._earlier[index]
-        return line
+    @property
+    def alone(self) -> pl.DataFrame:
+        return pl.concat(self._alone)
 
-    def rows(self, name: str) -> pl.DataFrame | None:
-        return pl.concat(self._rows[name], how="vertical_relaxed") if self._rows[name] else None
+    @property
+    def holed(self) -> pl.DataFrame:
+        return pl.concat(self._holed)
+
+    @property
+    def together(self) -> pl.DataFrame:
+        """Each stretch once, though several shards may have seen it."""
+        slots = pl.col("slots")
+        return (
+            pl.concat(self._together)
+            .group_by("feed_id", "start", maintain_order=True)
+            .agg(
+                pl.col("series").explode(),
+                slots.sum(),
+                pl.exclude("series", "slots").get(slots.arg_max()),
+            )
+        )
+
+
+def added(totals: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+    """Counts for every series, plus those of some."""
+    aligned = totals.select("series").join(more, "series", "left", maintain_order="left")
+    return totals.with_columns(
+        pl.col(counts.name) + counts.fill_null(0) for counts in aligned.drop("series")
+    )

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
-from gapbatch.calendars.schedule import OPEN, schedule
+from gapbatch.calendars.schedule import IS_OPEN, schedule
 from gapbatch.core.clock import DAY
-from gapbatch.core.schemas import INCIDENTS, INSTANT
-from gapbatch.core.spans import Array, distinct, totals_by
-from gapbatch.core.vocabulary import CLASSES, HINTS
-from gapbatch.incidents.dossier import Watch
+from gapbatch.core.frames import conform, lookup
+from gapbatch.core.schemas import INCIDENTS
+from gapbatch.incidents.dossier import Dossier
 from gapbatch.pipeline import chance
-from gapbatch.pipeline.hints import HINT
+from gapbatch.pipeline.hints import hint
 from gapbatch.pipeline.plan import Plan
 
 SCHEMA = pl.Schema(INCIDENTS)
@@ -22,17 +20,20 @@ _DAYS_FOR_A_PATTERN = 3
 _SESSIONS_FOR_A_HABIT = 5
 # Whole sessions that every instrument lacks need less proof than one instrument's gap.
 _UNLIKELY_BLACKOUT = -5.0
+_SLOTS, _CHANCE, _WHOLE_SESSION = map(pl.col, ("slots", "chance", "whole_session"))
 
 
-def find_incidents(plan: Plan, watch: Watch) -> pl.DataFrame:
-    dark, runs, holed = map(watch.rows, ("dark", "runs", "holed"))
-    found = [] if dark is None else [_market_wide(plan, dark, watch)]
-    found += [] if runs is None else [_clustered(plan, _of_instruments(plan, runs, watch))]
-    if holed is not None and (degraded := _degraded(plan, holed, watch, found)).height:
+def find_incidents(plan: Plan, dossier: Dossier) -> pl.DataFrame:
+    """The plan's incidents, not yet ranked."""
+    together, alone = dossier.together, dossier.alone
+    found = [_market_wide(plan, together, dossier)] if together.height else []
+    if alone.height:
+        found.append(_clustered(plan, _of_instruments(plan, alone, dossier)))
+    if (degraded := _degraded(dossier, found)).height:
         found.append(_clustered(plan, degraded, near=DAY // 2))
-    return (
-        _described(plan, pl.concat(found, how="diagonal_relaxed")) if found else SCHEMA.to_frame()
-    )
+    if not found:
+        return SCHEMA.to_frame()
+    return _described(plan, pl.concat(found, how="diagonal_relaxed"))
 
 
 def ranked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -52,12 +53,11 @@ def ranked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def _across_sessions(plan: Plan, rows: pl.DataFrame, key: str, *more: pl.Expr) -> pl.DataFrame:
     """Join a row that reaches its session's end to one that starts the next session."""
-    day = rows["day"].to_numpy()
-    days = schedule(plan.layout.calendar, int(day.min()), int(day.max()))
+    first, last = rows.select(first=pl.min("day"), last=pl.max("day")).row(0)
+    hours = schedule(plan.spec.calendar, first, last).hours
+    open_days = hours.filter(IS_OPEN)["day"].unique(maintain_order=True)
     session = pl.col("session")
-    numbered = rows.with_columns(
-        session=pl.Series(np.searchsorted(distinct(days.day[days.status == OPEN]), day))
-    )
+    numbered = rows.with_columns(session=open_days.search_sorted(rows["day"]).cast(pl.Int64))
     goes_on = (
         pl.col("at_start")
         & pl.col("at_end").shift()
@@ -67,7 +67,7 @@ def _across_sessions(plan: Plan, rows: pl.DataFrame, key: str, *more: pl.Expr) -
     biggest = pl.col("slots").arg_max()
     return (
         numbered.sort(key, "start")
-        .group_by(event=(~goes_on.fill_null(False)).cum_sum())
+        .group_by(event=(~goes_on.fill_null(False)).cum_sum(), maintain_order=True)
         .agg(
             pl.col(key, "start").first(),
             pl.col("end").last(),
@@ -81,85 +81,77 @@ def _across_sessions(plan: Plan, rows: pl.DataFrame, key: str, *more: pl.Expr) -
     )
 
 
-def _blackout_is_news(plan: Plan, watch: Watch, group: Array, slots: Array) -> Array:
-    """Whether a group's losing whole sessions is an incident, however few their slots."""
-    judged, missing = (
-        totals_by(plan.group, watch.record(name), 0)[group] for name in ("judged", "missing")
+def _with_feed_record(plan: Plan, dossier: Dossier, events: pl.DataFrame) -> pl.DataFrame:
+    """Add the track record of each event's whole feed."""
+    recent_bars = dossier.recent["judged"] - dossier.recent["missing"]
+    by_series = dossier.whole.select(
+        plan.series["feed_id"],
+        feed_judged="judged",
+        feed_missing="missing",
+        feed_recent_bars=recent_bars,
+        feed_size=pl.lit(1),
     )
-    recent = totals_by(plan.group, watch.recent[0] - watch.recent[1], 0)[group]
-    news: Array = (recent == 0) | ((missing - slots) * 10 <= judged - slots)
-    return news
+    return events.join(by_series.group_by("feed_id").sum(), "feed_id", maintain_order="left")
 
 
-def _market_wide(plan: Plan, dark: pl.DataFrame, watch: Watch) -> pl.DataFrame:
-    events = _across_sessions(plan, dark, "group", pl.col("series").explode().unique().sort())
-    group, slots = events["group"].to_numpy(), events["slots"].to_numpy()
-    judged, missing = (
-        totals_by(plan.group, watch.record(name), 0)[group] for name in ("judged", "missing")
-    )
-    overall, whole = (
-        pl.Series(chance.of_run(np.minimum(slots, missing), missing, judged)),
-        pl.col("whole_session"),
-    )
-    rated = events.with_columns(
-        chance=pl.when(whole).then(overall).otherwise("chance"), scope=pl.lit("market_wide")
-    )
-    news = pl.Series(_blackout_is_news(plan, watch, group, slots))
-    return rated.filter(~whole | news | (pl.col("chance") < _UNLIKELY_BLACKOUT))
+def _blackout_is_news(slots: pl.Expr) -> pl.Expr:
+    """Whether a feed's losing whole sessions is an incident, however few their slots."""
+    otherwise_full = (pl.col("feed_missing") - slots) * 10 <= pl.col("feed_judged") - slots
+    return (pl.col("feed_recent_bars") == 0) | otherwise_full
 
 
-def _of_instruments(plan: Plan, runs: pl.DataFrame, watch: Watch) -> pl.DataFrame:
-    events = _across_sessions(plan, runs, "series", pl.col("judged").sum(), pl.col("proven").any())
-    series, slots = events["series"].to_numpy(), events["judged"].to_numpy()
-    judged, missing, full = (
-        watch.record(name)[series] for name in ("judged", "missing", "full_sessions")
+def _market_wide(plan: Plan, together: pl.DataFrame, dossier: Dossier) -> pl.DataFrame:
+    events = _across_sessions(plan, together, "feed_id", pl.col("series").explode().unique().sort())
+    missing = pl.col("feed_missing")
+    overall = chance.of_run(pl.min_horizontal(_SLOTS, missing), missing, pl.col("feed_judged"))
+    rated = _with_feed_record(plan, dossier, events).with_columns(
+        chance=pl.when(_WHOLE_SESSION).then(overall).otherwise(_CHANCE), scope=pl.lit("market_wide")
     )
-    overall, whole, group = (
-        pl.Series(chance.of_run(slots, missing, judged)),
-        pl.col("whole_session"),
-        plan.group[series],
+    return rated.filter(
+        ~_WHOLE_SESSION | _blackout_is_news(_SLOTS) | (_CHANCE < _UNLIKELY_BLACKOUT)
     )
-    # A run must stand out both from the whole window and from the rest of its own session.
-    either = pl.when(whole).then(overall).otherwise(pl.max_horizontal("chance", overall))
-    alone = (np.bincount(plan.group)[group] == 1) & _blackout_is_news(plan, watch, group, slots)
-    first_ever = (missing == slots) & (full >= _SESSIONS_FOR_A_HABIT)
-    stopped = whole & pl.Series(alone | first_ever | (judged == missing))
-    rated = events.with_columns(chance=either, group=pl.Series(group))
-    return rated.filter((pl.col("chance") < chance.INCIDENT) | pl.col("proven") | stopped)
 
 
-def _degraded(
-    plan: Plan, holed: pl.DataFrame, watch: Watch, found: list[pl.DataFrame]
-) -> pl.DataFrame:
+def _recorded(dossier: Dossier, name: str) -> pl.Expr:
+    """One line of each row's series' whole track record."""
+    return lookup(dossier.whole[name], "series")
+
+
+def _of_instruments(plan: Plan, alone: pl.DataFrame, dossier: Dossier) -> pl.DataFrame:
+    events = _across_sessions(plan, alone, "series", pl.col("judged").sum(), pl.col("proven").any())
+    events = events.with_columns(feed_id=lookup(plan.series["feed_id"], "series"))
+    length = pl.col("judged")
+    judged, missing, full = (_recorded(dossier, n) for n in ("judged", "missing", "full_sessions"))
+    overall = chance.of_run(length, missing, judged)
+    # An absence must stand out both from the whole window and from the rest of its own session.
+    either = pl.when(_WHOLE_SESSION).then(overall).otherwise(pl.max_horizontal(_CHANCE, overall))
+    is_the_feed = (pl.col("feed_size") == 1) & _blackout_is_news(length)
+    first_ever = (missing == length) & (full >= _SESSIONS_FOR_A_HABIT)
+    stopped = _WHOLE_SESSION & (is_the_feed | first_ever | (judged == missing))
+    rated = _with_feed_record(plan, dossier, events).with_columns(chance=either)
+    return rated.filter((_CHANCE < chance.INCIDENT) | pl.col("proven") | stopped)
+
+
+def _degraded(dossier: Dossier, found: list[pl.DataFrame]) -> pl.DataFrame:
     """Sessions full of holes, of series that are otherwise full, where no incident is known."""
-    full = watch.record("full_sessions")
-    liquid = (full >= 2) & (3 * full >= 2 * watch.record("sessions"))
-    rows = holed.filter(pl.Series(liquid[holed["series"].to_numpy()]))
+    full = _recorded(dossier, "full_sessions")
+    rows = dossier.holed.filter(full >= 2, 3 * full >= 2 * _recorded(dossier, "sessions"))
     for events in found if rows.height else ():
         known = rows.select("series", "day").join(
             events.select("series", "first_day", "last_day").explode("series"), "series"
         )
-        rows = rows.join(
-            known.filter(pl.col("day").is_between("first_day", "last_day")),
-            ["series", "day"],
-            "anti",
-        )
-    series, slots, judged = (rows[name].to_numpy() for name in ("series", "slots", "judged"))
+        within = known.filter(pl.col("day").is_between("first_day", "last_day"))
+        rows = rows.join(within, ["series", "day"], "anti")
     odds = chance.of_share(
-        slots, judged, watch.record("missing")[series], watch.record("judged")[series]
+        _SLOTS, pl.col("judged"), _recorded(dossier, "missing"), _recorded(dossier, "judged")
     )
-    return rows.with_columns(
-        chance=pl.Series(odds),
-        group=pl.Series(plan.group[series]),
-        hint=HINT["degraded"],
-        first_day="day",
-        last_day="day",
-    ).filter(pl.col("chance") < chance.INCIDENT)
+    rated = rows.with_columns(chance=odds, hint=hint("degraded"), first_day="day", last_day="day")
+    return rated.filter(_CHANCE < chance.INCIDENT)
 
 
 def _clustered(plan: Plan, unusual: pl.DataFrame, near: int | None = None) -> pl.DataFrame:
     """Merge the events of series that start together and end together."""
-    near = near or (_SAME_EVENT_SLOTS * plan.layout.size if plan.layout.size < DAY else 0)
+    near = near or (_SAME_EVENT_SLOTS * plan.spec.size if plan.spec.size < DAY else 0)
 
     def cluster(within: str, time: str) -> pl.Expr:
         return (
@@ -169,12 +161,12 @@ def _clustered(plan: Plan, unusual: pl.DataFrame, near: int | None = None) -> pl
             .cast(pl.Int64)
         )
 
-    starts = unusual.sort("group", "start").with_columns(onset=cluster("group", "start"))
+    on_feeds = unusual.with_columns(feed_id=lookup(plan.series["feed_id"], "series"))
+    starts = on_feeds.sort("feed_id", "start").with_columns(onset=cluster("feed_id", "start"))
     return (
         starts.sort("onset", "end", "series")
         .group_by(event=cluster("onset", "end"))
         .agg(
-            pl.col("group").first(),
             pl.col("series").unique().sort(),
             pl.col("start", "first_day").min(),
             pl.col("end", "last_day").max(),
@@ -192,31 +184,21 @@ def _clustered(plan: Plan, unusual: pl.DataFrame, near: int | None = None) -> pl
 def _described(plan: Plan, events: pl.DataFrame) -> pl.DataFrame:
     length, first_series = pl.col("end") - pl.col("start"), pl.col("series").list.first()
     same_hours = pl.len().over(first_series, pl.col("start") % DAY, length)
+    explains_itself = pl.col("hint").is_in(["whole_session", "calendar_suspect", "degraded"])
     recurs = (
-        (same_hours >= _DAYS_FOR_A_PATTERN)
-        & (length < DAY)
-        & ~pl.col("hint").is_in(
-            [HINT[name] for name in ("whole_session", "calendar_suspect", "degraded")]
-        )
+        (same_hours >= _DAYS_FOR_A_PATTERN) & (length < DAY) & ~explains_itself.fill_null(False)
     )
-    hint = pl.when(recurs).then(HINT["daily_pattern"]).otherwise("hint")
-    return events.select(
-        rank=pl.lit(0),
-        scope="scope",
-        feed=pl.lit(plan.series["feed"]).gather(first_series),
-        instruments=pl.col("series").list.eval(
-            pl.element().replace_strict(
-                pl.int_range(plan.series.height, eager=True), plan.series["instrument"]
-            )
-        ),
+    names = pl.element().replace_strict(plan.series["series"], plan.series["instrument"])
+    described = events.with_columns(
+        rank=0,
+        feed=lookup(plan.series["feed"], first_series),
+        instruments=pl.col("series").list.eval(names),
         instrument_count=pl.col("series").list.len(),
-        start=pl.col("start").cast(INSTANT),
-        end=pl.col("end").cast(INSTANT),
         first_session="first_day",
         last_session="last_day",
         slot_count="slots",
-        classification=pl.lit(pl.Series(CLASSES)).gather("classification"),
-        hint=pl.lit(pl.Series([*HINTS, None])).gather(hint),
-        log10_chance=pl.col("chance").round(1),
-        timezone=pl.lit(plan.layout.calendar.timezone),
-    ).cast(SCHEMA)
+        hint=pl.when(recurs).then(hint("daily_pattern")).otherwise("hint"),
+        log10_chance=_CHANCE.round(1),
+        timezone=pl.lit(plan.spec.calendar.timezone),
+    )
+    return conform(described, SCHEMA)

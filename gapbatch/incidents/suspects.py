@@ -1,187 +1,143 @@
 """The few gaps of a partition that may be, or be part of, an incident."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from gapbatch.calendars.grid import Grid
-from gapbatch.core import arrays
-from gapbatch.core.spans import Array, Spans, equal_groups, intersect, running_total, totals_by
-from gapbatch.core.vocabulary import CLASSES
+from gapbatch.core import intervals
+from gapbatch.core.frames import conform, lookup
+from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.schemas import CLASS, DAY_NUMBER, HINT, MICROS, NUMBER, Columns, declare
 from gapbatch.pipeline import chance
-from gapbatch.pipeline.hints import HINT, Shapes, dark_before, judged_before
-from gapbatch.pipeline.pieces import Pieces
-from gapbatch.pipeline.plan import Plan
+from gapbatch.pipeline.hints import Shapes, judged_slots
+from gapbatch.pipeline.partition import Outcome
 
-# A run at a session's edge may continue in the next, so a milder one is kept.
-_MILD = -3.0
+_LOSS: Columns = {"day": DAY_NUMBER, "start": MICROS, "end": MICROS, "slots": pl.Int64}
+_LOSS |= {"classification": CLASS}
+_SHAPE = {"hint": HINT, "chance": pl.Float64, "at_start": pl.Boolean, "at_end": pl.Boolean}
+# One absence of one series. `judged` are its slots that count towards its chance, and `proven`
+# says that evidence shows an outage.
+ALONE = declare({"series": NUMBER, **_LOSS, **_SHAPE, "judged": pl.Int64, "proven": pl.Boolean})
+# A stretch in which a feed went dark, with the series that were hit.
+TOGETHER = declare({"feed_id": NUMBER, "series": pl.List(NUMBER), **_LOSS, **_SHAPE})
+# An instrument-day with many unexplained slots, however scattered, out of `judged`.
+HOLED = declare({"series": NUMBER, **_LOSS, "judged": pl.Int64})
 # The slots that chances are judged on, those without a bar, the sessions, and those all but full.
-TRACK_RECORD = ("judged", "missing", "sessions", "full_sessions")
+RECORDED = ("judged", "missing", "sessions", "full_sessions")
+TRACK_RECORD = declare({"series": NUMBER, **dict.fromkeys(RECORDED, pl.Int64)})
+
+# An absence at a session's edge may go on in the next, so a milder one is kept.
+_MILD = -3.0
 _FULL, _HOLED = 0.02, 0.1
-_OUTAGE = CLASSES.index("feed_outage")
+_SLOTS, _JUDGED = pl.col("slots"), pl.col("judged")
+_IS_OUTAGE = pl.col("classification") == "feed_outage"
+_WITHIN_THE_INPUT = pl.col("hint").ne_missing("input_edge")
 
 
 class Suspects(NamedTuple):
-    """Each table gives its rows' day, times, slots and class."""
-
-    # One row for each run of one series; `judged` is its slots that count towards its chance.
-    runs: pl.DataFrame
-    # One row for each stretch in which a group went dark, with a list of the series affected.
-    dark: pl.DataFrame
-    # One row for each instrument-day with many unexplained slots, however scattered.
+    alone: pl.DataFrame
+    together: pl.DataFrame
     holed: pl.DataFrame
-    # For each of TRACK_RECORD, a count for each series.
-    track_record: Array
+    track_record: pl.DataFrame
 
-    def without_days(self, days: list[int]) -> "Suspects":
-        runs, dark, holed = (rows.filter(~pl.col("day").is_in(days)) for rows in self[:3])
-        return Suspects(runs, dark, holed, self.track_record)
+    def without_days(self, days: Collection[int]) -> "Suspects":
+        alone, together, holed = (rows.filter(~pl.col("day").is_in(days)) for rows in self[:3])
+        return Suspects(alone, together, holed, self.track_record)
 
 
-def find_suspects(
-    plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes, expected: Array
-) -> Suspects:
-    """`pieces` are unexplained. `shapes` are of those of their parents that are `expected`."""
-    if plan.layout.calendar.never_pauses:
+def find_suspects(outcome: Outcome) -> Suspects:
+    grid, shapes, gaps = outcome.grid, outcome.shapes, outcome.unexplained
+    if grid.spec.calendar.never_pauses:
         # A download from a market that never pauses starts and stops wherever it likes.
-        pieces = pieces.take(np.flatnonzero(pieces.hint != HINT["input_edge"]))
-    run = pieces.parent if expected.all() else (np.cumsum(expected) - 1).take(pieces.parent)
-    at_edge = (shapes.at_start | shapes.at_end) & (shapes.chance < _MILD)
-    unusual = (shapes.chance < chance.INCIDENT) | at_edge | (shapes.at_start & shapes.at_end)
-    rows = np.flatnonzero(unusual.take(run) | (pieces.classification == _OUTAGE))
-    judged, missing = shapes.judged, shapes.missing
-    by_unit = np.array([judged, missing, judged > 0, (judged > 0) & (missing <= _FULL * judged)])
+        gaps = gaps.filter(_WITHIN_THE_INPUT)
+    gaps = gaps.with_columns(
+        feed_id=lookup(shapes.days["feed_id"], "instrument_day"), judged=judged_slots(grid)
+    )
+    dark = shapes.dark.filter("reported")
+    is_session = _JUDGED > 0
+    record = shapes.days.select(
+        "series",
+        "judged",
+        "missing",
+        sessions=is_session,
+        full_sessions=is_session & (pl.col("missing") <= _FULL * _JUDGED),
+    )
     return Suspects(
-        _runs(plan, grid, pieces.take(rows), run[rows], shapes),
-        _dark(plan, grid, pieces, shapes),
-        _holed(grid, pieces, shapes),
-        by_unit.reshape(len(TRACK_RECORD), -1, grid.day_count).sum(axis=2),
+        _timed(_alone(gaps, dark, shapes), grid, ALONE),
+        _timed(_together(gaps, dark), grid, TOGETHER),
+        _timed(_holed(gaps, shapes), grid, HOLED),
+        conform(record, TRACK_RECORD).set_sorted("series").group_by("series").sum(),
     )
 
 
-def _holed(grid: Grid, pieces: Pieces, shapes: Shapes) -> pl.DataFrame:
-    before = judged_before(grid)
-    counted = (before.take(pieces.slots.hi) - before.take(pieces.slots.lo)) * (
-        pieces.hint != HINT["input_edge"]
-    )
-    rows = equal_groups(pieces.unit)
-    lost, unit = (
-        np.diff(running_total(counted)[np.append(rows.lo, len(counted))]),
-        pieces.unit[rows.lo],
-    )
-    holed = (lost >= _HOLED * shapes.judged[unit]) & (lost > 0)
-    first, after = rows.take(holed)
-    return pl.DataFrame(
-        {
-            "series": pieces.series[first],
-            "day": unit[holed] % grid.day_count + grid.first_day,
-            "start": grid.slots.start[pieces.slots.lo[first]],
-            "end": grid.slots.end[pieces.slots.hi[after - 1] - 1],
-            "slots": lost[holed],
-            "judged": shapes.judged[unit[holed]],
-            "classification": pieces.classification[(first + after) // 2],
-        }
-    )
+def _timed(rows: pl.DataFrame, grid: Grid, schema: pl.Schema) -> pl.DataFrame:
+    return conform(grid.slot_times(rows), schema)
 
 
-def joined_shards(shards: Sequence[Suspects]) -> Suspects:
-    """The suspects of consecutive shards of series, as those of one partition."""
-    offsets = running_total(np.array([shard.track_record.shape[1] for shard in shards])).tolist()
-    runs, dark, holed = (
-        pl.concat(
-            (
-                getattr(s, name).with_columns(pl.col("series") + at)
-                for s, at in zip(shards, offsets, strict=False)
-            ),
-            how="vertical_relaxed",
+def _commonest_class(rows: pl.DataFrame, key: str) -> pl.DataFrame:
+    totals = rows.group_by(key, "classification").agg(_SLOTS.sum())
+    return totals.sort(-_SLOTS, "classification").unique(key, keep="first").drop("slots")
+
+
+def _alone(gaps: pl.DataFrame, dark: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
+    """What is left of each unusual absence once the slots that its whole feed lost are out."""
+    likelihood, at_start, at_end = pl.col("chance"), pl.col("at_start"), pl.col("at_end")
+    unusual = shapes.absences.select(
+        (likelihood < chance.INCIDENT)
+        | ((at_start | at_end) & (likelihood < _MILD))
+        | (at_start & at_end)
+    ).to_series()
+    rows = gaps.filter(lookup(unusual, "absence") | _IS_OUTAGE)
+    shared = intervals.shared_length(rows, dark, "feed_id")
+    own = rows.with_columns(slots=LENGTH - shared, judged=(_JUDGED - shared).clip(0))
+    own = own.filter(_SLOTS > 0)
+    missing, judged = (lookup(shapes.days[n], "instrument_day") for n in ("missing", "judged"))
+    return (
+        own.group_by("absence", maintain_order=True)
+        .agg(
+            pl.col("series", "instrument_day", "day", "start", "hint").first(),
+            END.last(),
+            pl.col("slots", "judged").sum(),
+            proven=_IS_OUTAGE.any(),
         )
-        for name in ("runs", "dark", "holed")
-    )
-    whole = dark.group_by("group", "start").agg(
-        pl.col("series").explode(),
-        pl.col("slots").sum(),
-        pl.exclude("series", "slots").get(pl.col("slots").arg_max()),
-    )
-    return Suspects(
-        runs, whole.select(dark.columns), holed, np.hstack([shard.track_record for shard in shards])
+        .join(_commonest_class(own, "absence"), "absence", maintain_order="left")
+        .with_columns(
+            *(lookup(shapes.absences[edge], "absence") for edge in ("at_start", "at_end")),
+            chance=chance.of_run(_JUDGED, missing, judged),
+        )
     )
 
 
-def _in_group(plan: Plan, grid: Grid, pieces: Pieces) -> Spans:
-    if not plan.group.any():
-        return pieces.slots
-    base = plan.group.take(pieces.series) * grid.slot_count
-    return Spans(pieces.slots.lo + base, pieces.slots.hi + base)
-
-
-def _commonest(owner: Array, classification: Array, slots: Array, count: int) -> Array:
-    weights = np.bincount(owner * len(CLASSES) + classification, slots, count * len(CLASSES))
-    commonest: Array = weights.reshape(count, len(CLASSES)).argmax(axis=1)
-    return commonest
-
-
-def _runs(plan: Plan, grid: Grid, pieces: Pieces, run: Array, shapes: Shapes) -> pl.DataFrame:
-    """What is left of each run once the slots that the whole market lost are taken out."""
-    before = dark_before(shapes.dark, grid.slot_count, plan.group_count, shapes.dark.reported)
-    keys, judged = _in_group(plan, grid, pieces), judged_before(grid)
-    in_the_dark = before[keys.hi] - before[keys.lo]
-    own = np.flatnonzero(in_the_dark < keys.lengths)
-    pieces, run, in_the_dark = pieces.take(own), run[own], in_the_dark[own]
-    slots = pieces.slots.lengths - in_the_dark
-    counted = np.maximum(0, judged[pieces.slots.hi] - judged[pieces.slots.lo] - in_the_dark)
-    rows = equal_groups(run)
-    owner, first = np.repeat(np.arange(len(rows.lo)), rows.lengths), rows.lo
-    length, unit = totals_by(owner, counted, len(first)), pieces.unit[first]
-    return pl.DataFrame(
-        {
-            "series": pieces.series[first],
-            "day": unit % grid.day_count + grid.first_day,
-            "start": grid.slots.start[pieces.slots.lo[first]],
-            "end": grid.slots.end[pieces.slots.hi[rows.hi - 1] - 1],
-            "slots": totals_by(owner, slots, len(first)),
-            "judged": length,
-            "classification": _commonest(owner, pieces.classification, slots, len(first)),
-            "hint": pieces.hint[first],
-            "chance": chance.of_run(length, shapes.missing[unit], shapes.judged[unit]),
-            "at_start": shapes.at_start[run[first]],
-            "at_end": shapes.at_end[run[first]],
-            "proven": totals_by(owner, pieces.classification == _OUTAGE, len(first)) > 0,
-        }
+def _together(gaps: pl.DataFrame, dark: pl.DataFrame) -> pl.DataFrame:
+    stretches = dark.with_row_index("stretch")
+    hit = intervals.intersect(
+        gaps.select("feed_id", "series", "start", "end", "classification", "hint"),
+        stretches.select("feed_id", "start", "end", "stretch"),
+        "feed_id",
+    ).with_columns(slots=LENGTH)
+    losses = hit.group_by("stretch").agg(
+        pl.col("series").unique(maintain_order=True), _SLOTS.sum(), pl.col("hint").last()
     )
+    described = losses.join(_commonest_class(hit, "stretch"), "stretch")
+    return stretches.drop("hint").join(described, "stretch", maintain_order="left")
 
 
-def _dark(plan: Plan, grid: Grid, pieces: Pieces, shapes: Shapes) -> pl.DataFrame:
-    dark = shapes.dark
-    base = dark.group * grid.slot_count
-    stretches = Spans(dark.slots.lo + base, dark.slots.hi + base)
-    overlaps, piece, stretch = intersect(_in_group(plan, grid, pieces), stretches)
-    count, day = len(dark.group), grid.slots.day[dark.slots.lo]
-    expected, order = grid.expected_before, np.argsort(stretch, kind="stable")
-    pairs = order[equal_groups(stretch[order], pieces.series[piece[order]]).lo]
-    offsets = running_total(np.bincount(stretch[pairs], minlength=count))
-    series = pa.LargeListArray.from_arrays(
-        arrays.to_arrow(offsets), arrays.to_arrow(pieces.series[piece[pairs]])
+def _holed(gaps: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
+    days = (
+        gaps.with_columns(slots=_JUDGED * _WITHIN_THE_INPUT, row=pl.int_range(pl.len()))
+        .set_sorted("instrument_day")
+        .group_by("instrument_day", maintain_order=True)
+        .agg(
+            pl.col("series", "day").first(),
+            START.first(),
+            END.last(),
+            _SLOTS.sum(),
+            middle=pl.col("row").first() + pl.len() // 2,
+        )
     )
-    hint = np.zeros(count, np.int8)
-    hint[stretch] = pieces.hint[piece]
-    rows = pl.DataFrame(
-        {
-            "group": dark.group,
-            "series": arrays.to_series(series),
-            "day": day + grid.first_day,
-            "start": grid.slots.start[dark.slots.lo],
-            "end": grid.slots.end[dark.slots.hi - 1],
-            "slots": totals_by(stretch, overlaps.lengths, count),
-            "classification": _commonest(
-                stretch, pieces.classification[piece], overlaps.lengths, count
-            ),
-            "hint": hint,
-            "chance": dark.chance,
-            "at_start": expected[dark.slots.lo] == expected[grid.day_slots.lo[day]],
-            "at_end": expected[dark.slots.hi] == expected[grid.day_slots.hi[day]],
-        }
-    )
-    return rows.filter(pl.Series((offsets[1:] > offsets[:-1]) & dark.reported))
+    return days.with_columns(
+        judged=lookup(shapes.days["judged"], "instrument_day"),
+        classification=lookup(gaps["classification"], "middle"),
+    ).filter(_SLOTS > 0, _SLOTS >= _HOLED * _JUDGED)

@@ -1,101 +1,81 @@
 """Rebuilding the live rows of some sessions from their diagnoses, keeping each slot's history."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import polars as pl
 
 from gapbatch.calendars.grid import Grid
-from gapbatch.core import arrays
+from gapbatch.core import intervals
 from gapbatch.core.clock import MILLISECOND
+from gapbatch.core.frames import lookup
+from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import LEDGER, SERIES
-from gapbatch.core.spans import Array, Spans, between, distinct, expand
-from gapbatch.core.vocabulary import LEDGER_CLASSES
-from gapbatch.ledger import ids
+from gapbatch.ledger import rows
+from gapbatch.ledger.rows import END_MS, START_MS, UNEXPLAINED
 from gapbatch.ledger.rules import EXPLAINED, NO_HISTORY, NOT_EXPECTED, utc_text
-from gapbatch.pipeline.plan import Plan
 
 SCHEMA = pl.Schema(LEDGER)
-_START, _END = "gap_start_open_time_ms", "gap_end_close_time_ms"
 # Bars that vanish again keep their attempts, but nothing else that was said about them.
 _KEPT_ON_REOPENING = ("attempts", "extra_attempts", "last_attempt_ms", "outcome")
 
 
-def no_longer_expected(rows: pl.DataFrame) -> pl.DataFrame:
+class Sessions(NamedTuple):
+    """The sessions whose rows are rebuilt."""
+
+    grid: Grid
+    # Each series' number, its series columns and its `series_hash`.
+    series: pl.DataFrame
+    # Whether each `series` is `listed` on each `day`.
+    instrument_days: pl.DataFrame
+
+
+def no_longer_expected(live: pl.DataFrame) -> pl.DataFrame:
     """Live rows whose slots have left the grid are explained: no bar was seen, so not resolved."""
-    return rows.with_columns(hint=pl.when("resolved").then("hint").otherwise(pl.lit(NOT_EXPECTED)))
+    return live.with_columns(hint=pl.when("resolved").then("hint").otherwise(pl.lit(NOT_EXPECTED)))
 
 
 def reconcile(
-    old: pl.DataFrame, diagnoses: pl.LazyFrame, plan: Plan, grid: Grid, listed: Array
+    old: pl.DataFrame, diagnoses: pl.LazyFrame, sessions: Sessions, hold_hints: Sequence[str]
 ) -> pl.DataFrame:
-    """The sessions' rows, before their state is set. `listed` is by series and day."""
-    numbered = plan.named_series.with_columns(number=pl.int_range(pl.len()))
-    opens = pl.col("expected") & pl.col("classification").is_in(LEDGER_CLASSES)
-    relevant = (diagnoses.filter(opens) if old.is_empty() else diagnoses).collect()
-    found = _keyed(
-        relevant.with_columns(opens=opens),
-        numbered,
-        grid,
-        *(pl.col(n).to_physical() for n in ("start", "end")),
-    )
-    old = _keyed(old, numbered, grid, pl.col(_START) * MILLISECOND, pl.col(_END) * MILLISECOND)
-    on_grid = (pl.col("lo") < pl.col("hi")).fill_null(False)
-    # Where resolved rows overlap, the last in this order speaks for the slot.
-    placed = old.filter(on_grid).sort(~pl.col("resolved"), "generation", "attempts")
-    rows = _merged(_atoms(found.filter(on_grid), placed, grid, listed))
-    rebuilt = _identified(rows, plan, grid)
-    kept = no_longer_expected(old.filter(pl.col("resolved") | ~on_grid))
+    """The sessions' rows, before their state is set."""
+    relevant = (diagnoses.filter(UNEXPLAINED) if old.is_empty() else diagnoses).collect()
+    found = _on_slots(relevant.with_columns(pl.col("start", "end").to_physical()), sessions)
+    times = {"start": pl.col(START_MS) * MILLISECOND, "end": pl.col(END_MS) * MILLISECOND}
+    placed = _on_slots(old.with_columns(**times), sessions)
+    kept = old.filter(pl.col("resolved") | ~pl.col("gap_id").is_in(placed["gap_id"].implode()))
+    rebuilt = _identified(_merged(_parts(found, placed, sessions), hold_hints), sessions)
     return pl.concat(
         [
-            kept.select(*SCHEMA),
+            no_longer_expected(kept),
             rebuilt.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore"),
         ]
     )
 
 
-def _keyed(
-    rows: pl.DataFrame, numbered: pl.DataFrame, grid: Grid, start: pl.Expr, end: pl.Expr
-) -> pl.DataFrame:
-    rows = rows.join(numbered, SERIES, "left", maintain_order="left")
-    slots = grid.touching(
-        Spans(*(rows.select(time).to_series().to_numpy() for time in (start, end)))
-    )
-    base = pl.col("number") * grid.slot_count
-    return rows.with_columns(lo=base + pl.Series(slots.lo), hi=base + pl.Series(slots.hi))
+def _on_slots(times: pl.DataFrame, sessions: Sessions) -> pl.DataFrame:
+    numbers = sessions.series.select(*SERIES, "series")
+    return sessions.grid.touching(times.join(numbers, SERIES, maintain_order="left").drop(SERIES))
 
 
-def _painted(rows: pl.DataFrame, breaks: Array) -> pl.Series:
-    """For each piece between breaks, the last of the rows that cover it."""
-    first = np.searchsorted(breaks, rows["lo"].to_numpy())
-    row, piece = expand(first, np.searchsorted(breaks, rows["hi"].to_numpy()) - first)
-    last = np.full(max(len(breaks) - 1, 0), -1)
-    np.maximum.at(last, piece, row)
-    return arrays.to_series(arrays.to_arrow(last, valid=last >= 0))
-
-
-def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) -> pl.DataFrame:
-    """The largest pieces with one diagnosis and one earlier row, where either calls for a row."""
-    breaks = distinct(
-        np.concatenate([rows[end].to_numpy() for rows in (found, old) for end in ("lo", "hi")])
-    )
-    lo, hi = between(breaks)
-    series, slot = np.divmod(lo, max(grid.slot_count, 1))
-    day = grid.slots.day[slot]
-    now = found.select("opens", "classification", "hint").select(
-        pl.all().gather(_painted(found, breaks))
-    )
-    before = old.select(
-        *NO_HISTORY, "reason", "generation", "gap_id", "parent_gap_id", "ancestors",
-        was_resolved="resolved", old_class="classification", old_lo="lo", old_hi="hi",
-    ).select(pl.all().gather(_painted(old, breaks)))  # fmt: skip
-    places = pl.DataFrame(
-        {"lo": lo, "hi": hi, "number": series, "day": day, "listed": listed[series, day]}
-    )
-    opens, kind, reopened = (
-        pl.col("opens").fill_null(False),
-        pl.col("classification"),
-        pl.col("was_resolved"),
-    )
-    resolved = kind.is_null() & pl.col("listed")
+def _parts(found: pl.DataFrame, old: pl.DataFrame, sessions: Sessions) -> pl.DataFrame:
+    """The longest runs with one diagnosis and one earlier row, where either calls for a row."""
+    parts = intervals.split([found, old], "series").with_row_index("part")
+    now = found.select("series", "start", "end", "classification", "hint", opens=UNEXPLAINED)
+    # Where resolved rows overlap, the last in this order speaks for the slot.
+    before = old.sort(~pl.col("resolved"), "generation", "attempts").select(
+        "series", "start", "end", *NO_HISTORY, "reason", "generation", "gap_id", "parent_gap_id",
+        "ancestors", was_resolved="resolved", old_class="classification", old_start=START,
+        old_end=END,
+    )  # fmt: skip
+    described = parts
+    for side in (now, before):
+        covering = intervals.intersect(side, parts, "series").unique("part", keep="last")
+        described = described.join(
+            covering.drop(parts.columns[1:]), "part", "left", maintain_order="left"
+        )
+    opens, kind = pl.col("opens").fill_null(False), pl.col("classification")
+    reopened, resolved = pl.col("was_resolved"), kind.is_null() & pl.col("listed")
     explained = kind.is_in(EXPLAINED)
     history = {
         name: (
@@ -103,9 +83,11 @@ def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) ->
         ).fill_null(blank)
         for name, blank in NO_HISTORY.items()
     }
+    listed = sessions.instrument_days.select("series", "day", "listed")
     return (
-        pl.concat([places, now, before], how="horizontal")
-        .filter(opens | ~reopened)
+        described.filter(opens | ~reopened)
+        .with_columns(day=lookup(sessions.grid.slots["day"], START))
+        .join(listed, ["series", "day"], maintain_order="left")
         .with_columns(
             **history,
             resolved=resolved,
@@ -116,58 +98,37 @@ def _atoms(found: pl.DataFrame, old: pl.DataFrame, grid: Grid, listed: Array) ->
     )
 
 
-def _merged(atoms: pl.DataFrame) -> pl.DataFrame:
-    """Maximal runs in one session with one class and one recovery history."""
-    alike = [pl.col(n) for n in ("number", "day", "classification", "resolved", *NO_HISTORY)]
-    alike += [pl.when("resolved").then("gap_id"), pl.col("hint").eq_missing(NOT_EXPECTED)]
-    joins = pl.all_horizontal(
-        pl.col("lo") == pl.col("hi").shift(), *(c.eq_missing(c.shift()) for c in alike)
+def _merged(parts: pl.DataFrame, hold_hints: Sequence[str]) -> pl.DataFrame:
+    """Maximal runs with one class and one recovery history. One that is as it was keeps its id."""
+    alike: list[str | pl.Expr] = ["resolved", *NO_HISTORY, pl.when("resolved").then("gap_id")]
+    inherited = ("reason", "gap_id", "parent_gap_id", "old_start", "old_end")
+    joined = rows.merged(
+        parts.with_columns(replaced=pl.concat_list("gap_id").list.drop_nulls()),
+        hold_hints,
+        [*alike, pl.col("hint").eq_missing(NOT_EXPECTED)],
+        **{name: pl.col(name).drop_nulls().first() for name in inherited},
+        **{
+            name: pl.col(name).explode().drop_nulls().unique(maintain_order=True)
+            for name in ("replaced", "ancestors")
+        },
+        generation=pl.col("generation").max(),
+        was_resolved=pl.col("was_resolved").any(),
     )
-    hint = pl.col("hint")
-    rows = atoms.group_by(row=(~joins.fill_null(False)).cum_sum(), maintain_order=True).agg(
-        pl.col("lo", "number", "day", "classification", "resolved", *NO_HISTORY).first(),
-        pl.col("hi").last(),
-        pl.col("generation").max(),
-        pl.col("reason", "gap_id", "parent_gap_id", "old_lo", "old_hi").drop_nulls().first(),
-        hint=pl.when(hint.null_count() == 0).then(hint.first()),
-        reopened=pl.col("was_resolved").any(),
-        replaced=pl.col("gap_id").drop_nulls().unique(maintain_order=True),
-        ancestors=pl.col("ancestors").explode().drop_nulls().unique(maintain_order=True),
-    )
-    same = (
-        (pl.col("lo") == pl.col("old_lo"))
-        & (pl.col("hi") == pl.col("old_hi"))
-        & ~pl.col("reopened")
-    ).fill_null(False)
-    return rows.with_columns(
+    same = (pl.col("old_start") == START) & (pl.col("old_end") == END) & ~pl.col("was_resolved")
+    ancestors = pl.col("ancestors").fill_null([])
+    return joined.with_columns(
         gap_id=pl.when(same).then("gap_id"),
         parent_gap_id=pl.when(same).then("parent_gap_id").otherwise("gap_id"),
-        ancestors=pl.when(same)
-        .then("ancestors")
-        .otherwise(pl.concat_list("ancestors", "replaced")),
+        ancestors=pl.when(same).then(ancestors).otherwise(pl.concat_list(ancestors, "replaced")),
     )
 
 
-def _identified(rows: pl.DataFrame, plan: Plan, grid: Grid) -> pl.DataFrame:
-    number, lo, hi = (rows[name].to_numpy() for name in ("number", "lo", "hi"))
-    base = number * grid.slot_count
-    start, end = (
-        grid.slots.start[lo - base] // MILLISECOND,
-        grid.slots.end[hi - base - 1] // MILLISECOND,
-    )
-    hashes = ids.gap_hashes(plan.series_hashes[number], start, end, rows["generation"].to_numpy())
-    return (
-        pl.concat([plan.named_series[number], rows], how="horizontal")
-        .with_columns(
-            pl.Series(_START, start),
-            pl.Series(_END, end),
-            session_date=(pl.col("day") + grid.first_day).cast(pl.Date),
-            gap_id=pl.col("gap_id").fill_null(arrays.to_series(ids.id_texts(hashes))),
-            missing_bars_count=pl.col("hi") - pl.col("lo"),
-            calendar=pl.lit(grid.layout.calendar.name),
-        )
-        .with_columns(
-            gap_start_open_time_utc=utc_text(pl.col(_START)),
-            gap_end_close_time_utc=utc_text(pl.col(_END)),
-        )
+def _identified(merged: pl.DataFrame, sessions: Sessions) -> pl.DataFrame:
+    series = sessions.series
+    return rows.with_bounds(merged, sessions.grid, series["series_hash"]).with_columns(
+        *(lookup(series[name], "series") for name in SERIES),
+        gap_id=pl.col("gap_id").fill_null(rows.gap_id()),
+        gap_start_open_time_utc=utc_text(pl.col(START_MS)),
+        gap_end_close_time_utc=utc_text(pl.col(END_MS)),
+        calendar=pl.lit(sessions.grid.spec.calendar.name),
     )

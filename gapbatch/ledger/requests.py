@@ -1,16 +1,13 @@
-"""Which rows may be recovered now, and the fewest requests that ask for them."""
+"""The fewest requests that ask for some ledger rows, most important first."""
 
-from datetime import timedelta
-
-import numpy as np
 import polars as pl
 
 from gapbatch.core import clock
-from gapbatch.core.clock import MILLISECOND
 from gapbatch.core.config import Job
-from gapbatch.core.schemas import INSTANT, SERIES, Columns
-from gapbatch.core.spans import Array, Spans, between, equal_groups, expand, running_total
-from gapbatch.ledger.rules import Rules, due_ms, is_leased
+from gapbatch.core.frames import changes, conform, lookup
+from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.schemas import INSTANT, SERIES, WORD, Columns
+from gapbatch.ledger.rows import START_MS
 
 _COLUMNS: Columns = {
     "job": pl.String,
@@ -27,140 +24,107 @@ REQUESTS = pl.Schema(_COLUMNS)
 _SERIES_STRIDE = 1 << 40
 
 
-def rules_of(job: Job) -> Rules:
-    return Rules(job.finality_delay, job.backoff, job.confirmed, job.max_attempts, job.hold_hints)
-
-
-def blocked_by(job: Job, now_ms: int) -> pl.Expr:
-    """The first condition that keeps a row from being recovered, or null if none does."""
-    return pl.coalesce(pl.when(holds).then(why) for holds, why in _obstacles(job, now_ms))
-
-
-def is_eligible(job: Job, now_ms: int) -> pl.Expr:
-    return ~pl.any_horizontal(holds.fill_null(False) for holds, _ in _obstacles(job, now_ms))
-
-
-def _obstacles(job: Job, now_ms: int) -> list[tuple[pl.Expr, pl.Expr]]:
-    assert job.start
-    start = clock.as_utc(job.start).date()
-    oldest = job.oldest_date or clock.day_date(-(10**5))
-    if isinstance(oldest, timedelta):
-        oldest = (clock.instant(now_ms * MILLISECOND) - oldest).date()
-    return [
-        (pl.col("resolved"), pl.lit("resolved: the bars arrived")),
-        (pl.lit(not job.active), pl.lit("job: it is not active")),
-        (pl.col("session_date") < start, pl.lit(f"job: it starts on {start}")),
-        (pl.col("status") == "exhausted", pl.format("attempts: all {} are used", "attempts")),
-        (pl.col("hold").is_not_null(), pl.format("hold: {}", "hold")),
-        (is_leased(now_ms), pl.format("lease: claimed until {}", "next_retry_at_utc")),
-        (
-            ~pl.col("classification").is_in(job.eligible_classes),
-            pl.format("policy: the class {} is not eligible", "classification"),
-        ),
-        (
-            ~pl.col("reason").is_in(job.eligible_reasons),
-            pl.format("policy: the reason {} is not eligible", "reason"),
-        ),
-        (
-            pl.col("session_date") < oldest,
-            pl.lit(f"policy: the provider serves nothing before {oldest}"),
-        ),
-        (
-            pl.col("next_retry_at_ms") > now_ms,
-            pl.format("time: not due until {}", "next_retry_at_utc"),
-        ),
-        (due_ms(rules_of(job)) > now_ms, pl.lit("time: the bars are not final yet")),
-    ]
-
-
 class _Ruler:
-    """Counts the expected slots of one calendar, as a provider counts the bars of a request."""
+    """Numbers the expected slots of one calendar, as a provider counts the bars of a request."""
 
     def __init__(self, grid: pl.DataFrame, size: int) -> None:
+        count = pl.col("slot_count")
         stretches = grid.filter("expected").unique("start").sort("start")
-        self._start, self._end = (
-            stretches[name].to_physical().to_numpy() for name in ("start", "end")
+        self._starts, self._ends, self._before = stretches.select(
+            pl.col("start", "end").to_physical(), before=count.cum_sum() - count
         )
-        self._before, self._size = running_total(stretches["slot_count"].to_numpy()), size
+        self._size = size
 
-    def position(self, starts: Array) -> Array:
-        stretch = np.searchsorted(self._start, starts, "right") - 1
-        positions: Array = self._before[stretch] + (starts - self._start[stretch]) // self._size
-        return positions
+    def number(self, start: pl.Expr) -> pl.Expr:
+        stretch = pl.lit(self._starts).search_sorted(start, "right") - 1
+        return lookup(self._before, stretch) + (start - lookup(self._starts, stretch)) // self._size
 
-    def times(self, positions: Array) -> tuple[Array, Array]:
-        stretch = np.searchsorted(self._before, positions, "right") - 1
-        start = self._start[stretch] + (positions - self._before[stretch]) * self._size
-        return start, np.minimum(start + self._size, self._end[stretch])
+    def times(self, number: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        stretch = pl.lit(self._before).search_sorted(number, "right") - 1
+        start = (
+            lookup(self._starts, stretch) + (number - lookup(self._before, stretch)) * self._size
+        )
+        return start, pl.min_horizontal(start + self._size, lookup(self._ends, stretch))
 
 
 def plan_requests(eligible: pl.LazyFrame, grid: pl.DataFrame, job: Job) -> pl.DataFrame:
-    """The most important requests for rows of one job and calendar.
-
-    Only an overlong row is split.
-    """
-    names = pl.col("job", *SERIES).cast(pl.Categorical)
-    numbers = ("gap_start_open_time_ms", "missing_bars_count", "attempts")
+    """The most important requests for rows of one job and calendar. Only a long row is split."""
     rows = eligible.select(
-        names, "gap_id", *numbers, proven=pl.col("classification") != "unknown"
+        pl.col("job", *SERIES).cast(WORD),
+        *("gap_id", START_MS, "missing_bars_count", "attempts"),
+        proven=pl.col("classification") != "unknown",
     ).collect(engine="streaming")
     if rows.is_empty():
         return REQUESTS.to_frame()
-    ruler, most = (
-        _Ruler(grid, clock.micros(clock.parse_duration(rows[0, "bar_size"]))),
-        job.bars_per_request,
-    )
-    series = rows.select(pl.struct(SERIES).rank("dense")).to_series().to_numpy().astype(np.int64)
-    lo = series * _SERIES_STRIDE + ruler.position(rows[numbers[0]].to_numpy() * MILLISECOND)
-    order = np.argsort(lo)
-    lo, hi = lo[order], (lo + rows["missing_bars_count"].to_numpy())[order]
-    row, chunk = expand(np.zeros(len(lo), np.int64), -((lo - hi) // most))
-    lo, hi, row = (
-        lo[row] + chunk * most,
-        np.minimum(hi[row], lo[row] + (chunk + 1) * most),
-        order[row],
-    )
-
-    first, after = _packed(Spans(lo, hi), most)
-    requests = pl.DataFrame(
-        {
-            "start": pl.Series(ruler.times(lo[first] % _SERIES_STRIDE)[0]).cast(INSTANT),
-            "end": pl.Series(ruler.times((hi[after - 1] - 1) % _SERIES_STRIDE)[1]).cast(INSTANT),
-            "missing_bars": np.add.reduceat(hi - lo, first),
-            "proven": np.logical_or.reduceat(rows["proven"].to_numpy()[row], first),
-            "attempt": np.maximum.reduceat(rows["attempts"].to_numpy()[row], first) + 1,
+    ruler = _Ruler(grid, clock.micros(clock.parse_duration(rows[0, "bar_size"])))
+    parts = _parts(rows, ruler, job.bars_per_request)
+    parts = parts.with_columns(request=_opens_request(parts, job.bars_per_request).cum_sum())
+    requests = (
+        parts.set_sorted("request")
+        .group_by("request", maintain_order=True)
+        .agg(
+            start=START.first(),
+            end=END.last(),
+            missing_bars=LENGTH.sum(),
+            proven=pl.col("proven").any(),
+            attempt=pl.col("attempts").max() + 1,
+            first_row=pl.col("row").first(),
+            last_row=pl.col("row").last(),
+        )
+        .with_columns(
+            *(lookup(rows[name], "first_row") for name in ("job", *SERIES)),
+            start=ruler.times(START % _SERIES_STRIDE)[0],
+            end=ruler.times((END - 1) % _SERIES_STRIDE)[1],
             # Requests that share a row are made together or not at all.
-            "batch": np.cumsum(np.append(True, row[first[1:]] != row[after[:-1] - 1])),
-            "first": first,
-            "count": after - first,
-        }
-    ).hstack(rows.select("job", *SERIES)[row[first]])
-    ranked = (
-        most_important(requests).with_row_index().sort(pl.col("index").min().over("batch"), "start")
+            batch=pl.col("first_row").ne_missing(pl.col("last_row").shift()).cum_sum(),
+        )
     )
-    whole_rows = ranked.with_columns(place=pl.int_range(1, pl.len() + 1)).filter(
-        pl.col("place").max().over("batch") <= job.requests_per_run
+    chosen = _first(requests, job.requests_per_run)
+    ids = (
+        parts.join(chosen, "request", "semi", maintain_order="left")
+        .group_by("request")
+        .agg(gap_ids=lookup(rows["gap_id"], "row"))
     )
-    chosen = whole_rows if whole_rows.height else ranked.head(job.requests_per_run)
-    request, piece = expand(chosen["first"].to_numpy(), chosen["count"].to_numpy())
-    ids = pl.DataFrame({"request": request, "gap_ids": rows["gap_id"].gather(row[piece])})
-    listed = ids.group_by("request", maintain_order=True).agg("gap_ids")["gap_ids"]
-    return chosen.with_columns(listed).select(*REQUESTS).cast(REQUESTS)
+    return conform(chosen.join(ids, "request", maintain_order="left"), REQUESTS)
 
 
-def _packed(slots: Spans, most: int) -> Spans:
-    """Ranges of spans.
+def _parts(rows: pl.DataFrame, ruler: _Ruler, most: int) -> pl.DataFrame:
+    """The rows' slots in order on one line, in parts that each fit in a request."""
+    series = pl.struct(SERIES).rank("dense").cast(pl.Int64)
+    start = series * _SERIES_STRIDE + ruler.number(pl.col(START_MS) * clock.MILLISECOND)
+    return (
+        rows.with_row_index("row")
+        .select("row", "proven", "attempts", "missing_bars_count", start=start)
+        .sort("start")
+        .with_columns(end=START + pl.col("missing_bars_count"))
+        .with_columns(start=pl.int_ranges(START, END, most))
+        .explode("start")
+        .with_columns(end=pl.min_horizontal(END, START + most))
+    )
 
-    Taking as much as fits, from the left, needs the fewest; all series advance together.
-    """
-    following = np.append(np.searchsorted(slots.hi, slots.lo + most, "right"), len(slots.lo))
-    opens = np.zeros(len(following), bool)
-    opens[-1] = True
-    at = equal_groups(slots.lo // _SERIES_STRIDE).lo
-    while len(at):
-        opens[at] = True
-        at = following[at][~opens[following[at]]]
-    return between(np.flatnonzero(opens))
+
+def _opens_request(parts: pl.DataFrame, most: int) -> pl.Series:
+    """Taking as much as fits, from the left, needs the fewest. All series advance together."""
+    chain = parts.select(
+        following=END.search_sorted(START + most, "right"), series=START // _SERIES_STRIDE
+    )
+    starts_series = chain.select(changes("series")).to_series()
+    opening = [starts_series.arg_true()]
+    while len(opening[-1]):
+        following = chain["following"].gather(opening[-1])
+        following = following.filter(following < parts.height)
+        opening.append(following.filter(~starts_series.gather(following)))
+    return pl.repeat(False, parts.height, eager=True).scatter(pl.concat(opening), True)
+
+
+def _first(requests: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The most important whole batches or, if not even one fits, the start of the first."""
+    ranked = most_important(requests).with_row_index()
+    ranked = ranked.sort(pl.col("index").min().over("batch"), "start")
+    whole = ranked.with_columns(place=pl.int_range(1, pl.len() + 1)).filter(
+        pl.col("place").max().over("batch") <= count
+    )
+    return whole if whole.height else ranked.head(count)
 
 
 def most_important(requests: pl.DataFrame) -> pl.DataFrame:

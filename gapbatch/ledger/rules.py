@@ -13,6 +13,7 @@ POLICY_HINTS = ("thinly_traded", "input_edge")
 NOT_EXPECTED = "not_expected"
 _LONGEST_DOUBLING = 20
 EXPLAINED = ["closed_session", "expected_halt", "inactive"]
+IS_EXPLAINED = pl.col("classification").is_in(EXPLAINED) | pl.col("hint").eq_missing(NOT_EXPECTED)
 # A row's recovery history. `outcome` is that of its last attempt that was recorded.
 NO_HISTORY = {
     "attempts": pl.lit(0, pl.Int64),
@@ -78,14 +79,13 @@ def with_state(rows: Frame, rules: Rules, now_ms: int) -> Frame:
     held_hint = pl.col("hint").is_in(rules.hold_hints) & (
         (pl.col("hint") != "input_edge") | (due <= now_ms)
     )
-    explained = kind.is_in(EXPLAINED) | pl.col("hint").eq_missing(NOT_EXPECTED)
     hold = _first(
         (pl.col("accepted"), "accepted"),
-        (explained, "explained"),
+        (IS_EXPLAINED, "explained"),
         (kind == "conflicting_evidence", "quarantined"),
         ((kind == "unknown") & held_hint & (pl.col("extra_attempts") == 0), "policy"),
     )
-    kept_reason = pl.when(resolved | explained).then("reason")
+    kept_reason = pl.when(resolved | IS_EXPLAINED).then("reason")
     waiting = (pl.col("reason") == "pending_finalization") & (attempts == 0)
     spent = (attempts >= rules.max_attempts + pl.col("extra_attempts")) & ~leased
     status = _first(

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import polars as pl
 
-from gapbatch.batch.planning import NAMES
-from gapbatch.core.spans import Array, Spans, expand, intersect, true_spans
-from gapbatch.incidents import judging as incidents
-from gapbatch.incidents.dossier import Watch
-from gapbatch.incidents.suspects import TRACK_RECORD
+from gapbatch.core.schemas import NAMES
+from gapbatch.incidents import judging
+from gapbatch.incidents.dossier import added
+from gapbatch.incidents.suspects import RECORDED
 from gapbatch.pipeline.plan import Plan
 
 # Each series' track record, so that one night has a past to compare with.
-_TOTALS = pl.Schema({**dict.fromkeys(NAMES, pl.String), **dict.fromkeys(TRACK_RECORD, pl.Int64)})
+_TOTALS = pl.Schema({**dict.fromkeys(NAMES, pl.String), **dict.fromkeys(RECORDED, pl.Int64)})
 
 
 class Alarms:
@@ -21,72 +19,49 @@ class Alarms:
         self, earlier: pl.DataFrame | None, totals: pl.DataFrame | None, afresh: bool
     ) -> None:
         """Even a run that starts `afresh` does not raise the earlier incidents again."""
-        self._earlier = incidents.SCHEMA.to_frame() if earlier is None else earlier
+        self._earlier = judging.SCHEMA.to_frame() if earlier is None else earlier
         self._kept = self._earlier.clear() if afresh else self._earlier
         self.totals = _TOTALS.to_frame() if totals is None else totals
         self._found: list[pl.DataFrame] = []
 
-    def _of(self, plan: Plan) -> tuple[Array, Spans]:
-        """Which kept incidents are of this plan, and their days, counted from its first."""
-        ours = (
-            self._kept["instruments"]
-            .list.first()
-            .is_in(plan.series["instrument"].implode())
-            .to_numpy()
-        )
-        first, last = (
-            self._kept[end].to_physical().to_numpy() - plan.window.first_day
-            for end in ("first_session", "last_session")
-        )
-        return ours, Spans(first, last + 1)
+    @staticmethod
+    def _is_of(plan: Plan) -> pl.Expr:
+        return pl.col("instruments").list.first().is_in(plan.series["instrument"].implode())
 
-    def whole_incidents(self, plan: Plan, stale: Array) -> Array:
+    def whole_incidents(self, plan: Plan, stale: set[int]) -> set[int]:
         """An incident is judged whole, so one stale day makes all of its days stale."""
-        ours, days = self._of(plan)
-        days = days.take(ours)
-        while True:
-            touched = days.take(np.unique(intersect(days, true_spans(stale))[1]))
-            spanned = expand(touched.lo, touched.lengths)[1]
-            spanned = spanned[(spanned >= 0) & (spanned < len(stale))]
-            if stale[spanned].all():
-                return stale
-            stale[spanned] = True
+        first, last = (pl.col(end).to_physical() for end in ("first_session", "last_session"))
+        spans = self._kept.filter(self._is_of(plan), first < last).select(
+            first.clip(plan.window.first_day), last.clip(None, plan.window.last_day) + 1
+        )
+        ranges = [range(*span) for span in spans.unique().iter_rows()]
+        while more := {d for days in ranges if not stale.isdisjoint(days) for d in days} - stale:
+            stale = stale | more
+        return stale
 
-    def _track_record(self, plan: Plan) -> pl.DataFrame:
-        return (
-            plan.series.select(NAMES)
-            .join(self.totals, NAMES, "left", maintain_order="left")
-            .fill_null(0)
-        )
+    def track_record(self, plan: Plan) -> pl.DataFrame:
+        """A row for each of the plan's series."""
+        known = plan.series.join(self.totals, NAMES, "left", maintain_order="left")
+        return known.select("series", pl.col(RECORDED).fill_null(0))
 
-    def watch(self, plan: Plan) -> Watch:
-        return Watch(plan.series.height, self._track_record(plan).select(TRACK_RECORD).to_numpy().T)
+    def add_to_track_record(self, plan: Plan, sessions: pl.DataFrame) -> None:
+        """Count sessions that are seen for the first time."""
+        counts = added(self.track_record(plan), sessions).drop("series")
+        others = self.totals.join(plan.series, NAMES, "anti")
+        self.totals = pl.concat([others, plan.series.select(NAMES).hstack(counts)])
 
-    def replace(
-        self, plan: Plan, days: Collection[int], watch: Watch, first_seen: Watch
-    ) -> pl.DataFrame:
-        """Put what was found in place of these days' incidents, and return it."""
-        ours, spans = self._of(plan)
-        self._kept = self._kept.filter(
-            pl.Series(~(ours & np.isin(spans.lo + plan.window.first_day, list(days))))
-        )
-        self._found.append(incidents.find_incidents(plan, watch))
-        before = self._track_record(plan)
-        added = (
-            pl.col(name) + pl.Series(line)
-            for name, line in zip(TRACK_RECORD, first_seen.recent, strict=True)
-        )
-        self.totals = pl.concat(
-            [self.totals.join(before, NAMES, "anti"), before.with_columns(added)]
-        )
-        return self._found[-1]
+    def replace(self, plan: Plan, days: Collection[int], found: pl.DataFrame) -> None:
+        """Put what was found in place of these days' incidents."""
+        replaced = self._is_of(plan) & pl.col("first_session").to_physical().is_in(days)
+        self._kept = self._kept.filter(~replaced)
+        self._found.append(found)
 
     def current(self) -> pl.DataFrame:
-        return incidents.ranked([self._kept, *self._found])
+        return judging.ranked([self._kept, *self._found])
 
     def new(self) -> pl.DataFrame:
         """Those with an instrument and a time that no earlier incident had."""
-        found = incidents.ranked(self._found)
+        found = judging.ranked(self._found)
         if found.is_empty() or self._earlier.is_empty():
             return found
         near = self._earlier.filter(
@@ -109,4 +84,4 @@ class Alarms:
             )
         )
         unseen = mine.join(reach.filter("covered"), ["rank", "instruments"], "anti")
-        return incidents.ranked([found.join(unseen, "rank", "semi")])
+        return judging.ranked([found.join(unseen, "rank", "semi")])

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gapbatch.bars.universe import folded
+from gapbatch.core.schemas import SERIES_DAY
+from gapbatch.core.symbols import folded
 from gapbatch.core.vocabulary import CLASSES
-from gapbatch.queries.changes import SERIES_DAY, changed_runs, instrument_batches
+from gapbatch.queries.changes import changed_runs, instrument_batches
 from gapbatch.store import parts
 
 Frames = dict[str, pl.LazyFrame]
@@ -19,7 +20,7 @@ class Deleted(NamedTuple):
     activity: pl.DataFrame
 
 
-def kept_units(old: pl.LazyFrame, new: pl.LazyFrame, deleted: Deleted) -> pl.DataFrame:
+def kept_instrument_days(old: pl.LazyFrame, new: pl.LazyFrame, deleted: Deleted) -> pl.DataFrame:
     """From two coverage tables: the instrument-days that a deleted file would harm or touch."""
     both = old.join(new, SERIES_DAY, suffix="_now")
     fewer_bars = pl.col("present_now") < pl.col("present")
@@ -63,14 +64,16 @@ def with_kept_rows(old: Frames, new: Frames, kept: pl.DataFrame) -> dict[str, li
     return encoded
 
 
-def _still_absent(old: pl.DataFrame, new: pl.LazyFrame, units: pl.DataFrame) -> pl.LazyFrame:
+def _still_absent(old: pl.DataFrame, new: pl.LazyFrame, days: pl.DataFrame) -> pl.LazyFrame:
     """The old runs, cut down to the slots that the new files do not fill either."""
     marked = new.select(
         *SERIES_DAY, "start", "end", "evidence_ids", classification=pl.lit("absent")
     )
-    pieces = changed_runs(marked.collect(), old, units).filter(before="absent").drop_nulls("row")
+    parts_absent = (
+        changed_runs(marked.collect(), old, days).filter(before="absent").drop_nulls("row")
+    )
     joined = (pl.col("row") == pl.col("row").shift()) & (pl.col("start") == pl.col("end").shift())
-    runs = pieces.group_by(run=(~joined.fill_null(False)).cum_sum(), maintain_order=True).agg(
+    runs = parts_absent.group_by(run=(~joined.fill_null(False)).cum_sum(), maintain_order=True).agg(
         pl.first("row", "start"), pl.last("end"), pl.sum("slot_count")
     )
     return old[runs["row"]].with_columns(runs.select("start", "end", "slot_count")).lazy()

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from gapbatch.bars.scan import Scan
-from gapbatch.bars.universe import fold
+from gapbatch.core import intervals
 from gapbatch.core.clock import DAY, HOUR
-from gapbatch.core.spans import Array, Spans, intersect, union
-from gapbatch.sources.locate import Input
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import MICROS
+from gapbatch.core.symbols import fold
+from gapbatch.sources.source import Source
 
 # A file that replaces another may lack a few of its first or last bars.
 _SLACK = HOUR
@@ -30,25 +31,20 @@ class Known(NamedTuple):
     instruments: Sequence[str] = ()
 
 
-def file_key(source: Input, folder: Path) -> str:
+def file_key(source: Source, folder: Path) -> str:
     """Relative to the job's file, so that a project can move."""
     return source.location.removeprefix(f"{folder}{os.sep}")
 
 
-def file_version(source: Input) -> str:
+def file_version(source: Source) -> str:
     return f"{source.size}:{source.version}"
 
 
-def _spans(files: Iterable[Known]) -> Spans:
-    ends = np.array([(one.first, one.last + 1) for one in files if one.first <= one.last], np.int64)
-    return union(Spans(*ends.reshape(-1, 2).T))
-
-
-def _overlaps(files: Sequence[Known], times: Spans) -> tuple[Array, Array]:
-    ends: Array = np.array([(one.first, one.last + 1) for one in files], np.int64).reshape(-1, 2)
-    real = np.flatnonzero(ends[:, 0] < ends[:, 1])
-    _, file, time = intersect(Spans(*ends[real].T), times)
-    return real[file], time
+def _spans(files: Iterable[Known]) -> pl.DataFrame:
+    """When the rows are of each `file`, by its position, that has any."""
+    ends = [(one.first, one.last + 1) for one in files]
+    spans = pl.DataFrame(ends, {"start": MICROS, "end": MICROS}, orient="row")
+    return spans.with_row_index("file").filter(START < END)
 
 
 def _spanned(files: Mapping[str, Known], others: Iterable[Known]) -> dict[str, Known]:
@@ -68,7 +64,7 @@ def _spanned(files: Mapping[str, Known], others: Iterable[Known]) -> dict[str, K
 class Catalog:
     """The files of bars, reference bars or trades."""
 
-    def __init__(self, stored: Mapping[str, Any], inputs: Iterable[Input], folder: Path) -> None:
+    def __init__(self, stored: Mapping[str, Any], inputs: Iterable[Source], folder: Path) -> None:
         self._inputs = {file_key(source, folder): source for source in inputs}
         self._before = {key: Known(*values) for key, values in stored.items()}
         self._now = {
@@ -87,7 +83,7 @@ class Catalog:
         ]
 
     @property
-    def changed(self) -> list[Input]:
+    def changed(self) -> list[Source]:
         return [self._inputs[key] for key in self._changed]
 
     def note(self, scan: Scan, finished: int) -> None:
@@ -120,38 +116,38 @@ class Catalog:
             del self._now[key]
 
     @property
-    def touched(self) -> Spans:
-        """The times for which changed or newly deleted files hold rows, or held them."""
-        return _spans(
+    def touched(self) -> pl.DataFrame:
+        """The tidy times for which changed or newly deleted files hold rows, or held them."""
+        files = (
             known[key]
             for key in (*self._changed, *self._just_deleted)
             for known in (self._before, self._now)
             if key in known
         )
+        return intervals.union(_spans(files))
 
     @property
     def has_deleted_files(self) -> bool:
         return any(known.version is None for known in self._now.values())
 
-    def deleted(self, times: Spans, days: Array) -> pl.DataFrame:
+    def deleted(self, days: pl.DataFrame) -> pl.DataFrame:
         """Which of these days lost a file, and whose: an instrument's key, or null for any."""
         gone = [known for known in self._now.values() if known.version is None]
-        file, day = _overlaps(gone, times)
         keys = pl.Series(
             [list(map(fold, known.instruments)) or [None] for known in gone],
             dtype=pl.List(pl.String),
         )
-        lost = pl.DataFrame(
-            {"session_date": pl.Series(days[day]).cast(pl.Date), "key": keys.gather(file)}
+        lost = days.join_where(
+            _spans(gone), pl.col("end_right") > START, pl.col("start_right") < END
         )
-        return lost.explode("key").unique()
+        rows = lost.select(session_date=pl.col("day").cast(pl.Date), key=keys.gather(lost["file"]))
+        return rows.explode("key").unique()
 
-    def overlapping(self, times: Spans) -> list[Input]:
-        inputs = list(self._inputs.values())
-        return [
-            inputs[row]
-            for row in np.unique(_overlaps([self._now[key] for key in self._inputs], times)[0])
-        ]
+    def overlapping(self, times: pl.DataFrame) -> list[Source]:
+        """The sources that have rows in some tidy times."""
+        sources = list(self._inputs.values())
+        spans = _spans(self._now[key] for key in self._inputs)
+        return [sources[file] for file in spans["file"].filter(intervals.touches(spans, times))]
 
     def stored(self) -> dict[str, Known]:
         return self._now

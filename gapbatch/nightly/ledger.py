@@ -21,7 +21,7 @@ ACTIVE = pl.col("status").is_in(["pending", "open"]) & pl.col("hold").is_null()
 
 class Ledger:
     def __init__(self, transaction: Transaction, job: str, rules: Rules, now_ms: int) -> None:
-        self._transaction, self._rules, self._now_ms = transaction, rules, now_ms
+        self._transaction, self.rules, self._now_ms = transaction, rules, now_ms
         self.entries: list[Entry] = transaction.jobs.get(job, {}).get("ledger", [])
         # Rows that are new, or whose status changed, by their status now.
         self.news: Counter[str] = Counter()
@@ -88,13 +88,13 @@ class Ledger:
                 self.update(part, lambda rows: rows)
 
     def _stated(self, rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
-        stated = with_state(rows, self._rules, self._now_ms)
+        stated = with_state(rows, self.rules, self._now_ms)
         new = stated.select("gap_id", "status").join(old, ["gap_id", "status"], "anti")
         self.news.update(dict(new["status"].value_counts().iter_rows()))
         return stated
 
     def _wake_ms(self, rows: pl.DataFrame) -> int | None:
-        upcoming = next_change_ms(self._rules)
+        upcoming = next_change_ms(self.rules)
         wake: int | None = rows.select(upcoming.filter(upcoming > self._now_ms).min()).item()
         return wake
 

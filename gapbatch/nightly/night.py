@@ -1,218 +1,206 @@
-"""One job's incremental run: what is stale, diagnosed again and folded into the store."""
+"""The batch of `run`: it reads what changed, diagnoses the stale days, and stages a commit."""
 
-from collections.abc import Collection, Iterator
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gapbatch.batch import gate, summary
-from gapbatch.batch.inputs import ACTIVITY_SOURCES, Survey
-from gapbatch.batch.loading import Loader, unmatched_sources
-from gapbatch.batch.mapping import run_days
-from gapbatch.batch.misreadings import require_sensible_reading
-from gapbatch.batch.partitions import DayRange
-from gapbatch.batch.planning import NAMES, check_window_early, make_plans
-from gapbatch.batch.record import make_record
-from gapbatch.batch.strays import stray_anomalies
-from gapbatch.core import clock
-from gapbatch.core.schemas import ANOMALIES
-from gapbatch.core.spans import Array, Spans, intersect, true_spans, union
-from gapbatch.evidence.gather import evidence_table
-from gapbatch.evidence.statements import Claims, make_claims
-from gapbatch.incidents.dossier import Watch
+from gapbatch.bars.reading import Purpose
+from gapbatch.batch.inputs import ACTIVITY_SOURCES, Inputs
+from gapbatch.batch.loading import DayRange, Loader
+from gapbatch.batch.mapping import Encoded, map_days
+from gapbatch.batch.scans import Scans
+from gapbatch.batch.sequence import Batch
+from gapbatch.calendars.model import Calendar
+from gapbatch.core import clock, intervals
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import NAMES
+from gapbatch.incidents.dossier import Dossier
+from gapbatch.incidents.suspects import Suspects
+from gapbatch.ledger.eligibility import rules_of
 from gapbatch.ledger.reconcile import no_longer_expected
-from gapbatch.ledger.requests import rules_of
 from gapbatch.nightly import staleness
 from gapbatch.nightly.alarms import Alarms
 from gapbatch.nightly.archived import Deleted
+from gapbatch.nightly.carryover import Carryover
 from gapbatch.nightly.catalog import Catalog
+from gapbatch.nightly.evidence import Resumptions, evidence_extracts
 from gapbatch.nightly.ledger import Ledger
-from gapbatch.nightly.memory import Memory
-from gapbatch.nightly.remembered import Resumptions, evidence_digests
 from gapbatch.nightly.sessions import VERSIONED, Sessions
 from gapbatch.pipeline.plan import Plan
-from gapbatch.store import parts
 
 
-class Night:
-    def __init__(self, memory: Memory, survey: Survey, folder: Path) -> None:
-        self._memory, self._survey, self._folder = memory, survey, folder
-        known, job = memory.of_files.get("files", {}), memory.job
-        self._files = {
-            purpose: Catalog(known.get(purpose, {}), survey.inputs[purpose], folder)
-            for purpose in ("bars", *ACTIVITY_SOURCES)
-            if getattr(job, purpose) or purpose == "bars"
+class Night(Batch):
+    """Its tally and its incidents are of what is new."""
+
+    with_gaps = False
+
+    def __init__(self, inputs: Inputs, scans: Scans, earlier: Carryover, folder: Path) -> None:
+        super().__init__(inputs, scans)
+        self._earlier, self._folder = earlier, folder
+        job, state, known = earlier.job, earlier.state, earlier.of_files
+        purposes: list[Purpose] = ["bars", *(p for p in ACTIVITY_SOURCES if getattr(job, p))]
+        self._catalogs = {
+            purpose: Catalog(
+                known.get("files", {}).get(purpose, {}), inputs.sources[purpose], folder
+            )
+            for purpose in purposes
         }
-        now_ms = survey.as_of // clock.MILLISECOND
-        self._ledger = Ledger(memory.transaction, memory.name, rules_of(job), now_ms)
-        tables = {name: list(memory.state.get("tables", {}).get(name, [])) for name in VERSIONED}
-        self._sessions = Sessions(memory.transaction, tables, self._ledger)
-        self._alarms = Alarms(memory.incidents(), memory.table("totals"), not memory.state)
-        self._digests: dict[str, dict[str, int]] = dict(memory.state.get("days", {}))
-        ended = memory.table("resumptions") if memory.of_files else None
-        self._resumptions = Resumptions(survey, self._files["bars"], ended)
+        self.roster = earlier.table("roster")
+        if not earlier.must_reread:
+            self.matches = dict(known.get("matches", {}))
+            self.tally.covered = {s: tuple(span) for s, span in known.get("covered", {}).items()}
+        now_ms = inputs.as_of // clock.MILLISECOND
+        self._ledger = Ledger(earlier.transaction, earlier.name, rules_of(job), now_ms)
+        tables = {name: list(state.get("tables", {}).get(name, [])) for name in VERSIONED}
+        self._sessions = Sessions(earlier.transaction, tables, self._ledger, self.tally)
+        self._alarms = Alarms(earlier.incidents(), earlier.table("totals"), not state)
+        ended = earlier.table("resumptions") if known else None
+        self._resumptions = Resumptions(inputs, scans, self._catalogs["bars"], ended)
+        self._digests: dict[str, dict[str, int]] = dict(state.get("days", {}))
+        self._stale: dict[Calendar, set[int]] = {}
+        self._deleted: dict[Calendar, Deleted] = {}
+        # What the next night is left: tables that are stored whole, and the evidence files.
+        self._whole: dict[str, pl.DataFrame] = {}
+        self._evidence_files: dict[str, Any] = {}
 
-    def run(self) -> dict[str, Any]:
-        """Prepare the commit. Returns the summary of what is new."""
-        survey, memory, sessions = self._survey, self._memory, self._sessions
-        check_window_early(survey)
-        rows, evidence_files = evidence_digests(survey, memory, self._folder)
-        gate.require_possible(survey.settings, rows.get("evidence"))
-        evidence = evidence_table(rows, survey.context)
-        self._scan_changed_files()
-        plans, roster = make_plans(survey, memory.table("roster"))
-        memory.require_own_series(roster, survey.bars.size, survey.calendar.scope)
-        loaders = [
-            self._diagnose(plan, evidence)
-            for plan in plans
-            if plan.window.first_day <= plan.window.last_day
-        ]
-        require_sensible_reading(survey, sessions.new)
-        self._tidy(plans)
-        whole = {
-            "roster": roster,
+    def stage(self) -> dict[str, Any]:
+        """Run, and prepare the commit. Returns the summary of what is new."""
+        record, earlier = self.run(), self._earlier
+        news: dict[str, Any] = record["summary"]
+        news["notes"] += self._notes()
+        news |= {
+            "job": earlier.name,
+            "run": earlier.transaction.base.number + 1,
+            "versioned_sessions": self._sessions.versioned_days,
+        }
+        state = {
+            "bar_size": self.scans.bars.size,
+            "scope": self.inputs.calendar.scope,
+            "files": {purpose: catalog.stored() for purpose, catalog in self._catalogs.items()},
+            "evidence": self._evidence_files,
+            "matches": self.matches,
+            "covered": self.tally.covered,
+            "days": self._digests,
+            "tables": self._sessions.tables,
+            "record": record,
+        }
+        entry = {
+            "as_of": self.inputs.as_of,
+            "latest_at": self.inputs.latest_at,
+            "rules": repr(rules_of(earlier.job)),
+            "ledger": self._ledger.entries,
+        }
+        earlier.stage(state, self._whole, entry)
+        return news
+
+    def read_evidence(self) -> Mapping[str, pl.DataFrame]:
+        extracts, self._evidence_files = evidence_extracts(
+            self.inputs, self.scans, self._earlier, self._folder
+        )
+        return extracts
+
+    def read_bars(self) -> None:
+        for purpose, catalog in self._catalogs.items():
+            scan = self.scans.read(purpose, catalog.changed)
+            unfinished = 0 if purpose == "trades" else max(scan.size, self.scans.bars.size)
+            catalog.note(scan, self.inputs.as_of - unfinished)
+            catalog.forget_replaced()
+
+    def keep_roster(self, roster: pl.DataFrame) -> None:
+        self._earlier.require_own_series(roster, self.scans.bars.size, self.inputs.calendar.scope)
+        self._whole["roster"] = roster
+
+    def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
+        return self._resumptions.next_bars(plan, rows)
+
+    def due_days(
+        self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame
+    ) -> Sequence[DayRange]:
+        calendar = plan.spec.calendar
+        stale = self._stale[calendar] = self._stale_days(plan, statements, evidence)
+        gone = []
+        for purpose, catalog in self._catalogs.items():
+            reach = _reach(plan, purpose).filter(pl.col("day").is_in(stale))
+            self.scans.read(purpose, catalog.overlapping(intervals.union(reach)))
+            gone.append(catalog.deleted(reach))
+        self._deleted[calendar] = Deleted(gone[0], pl.concat([gone[0].clear(), *gone[1:]]))
+        return list(_ranges(stale))
+
+    def _stale_days(self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame) -> set[int]:
+        name = plan.spec.calendar.name
+        digests = staleness.day_digests(plan, statements, evidence)
+        known = {} if self._earlier.must_reread else self._digests.get(name, {})
+        stale = {int(day) for day, digest in digests.items() if known.get(day) != digest}
+        self._digests[name] = self._digests.get(name, {}) | digests
+        for purpose, catalog in self._catalogs.items():
+            reach = _reach(plan, purpose)
+            stale.update(reach["day"].filter(intervals.touches(reach, catalog.touched)))
+        return self._alarms.whole_incidents(plan, stale)
+
+    def open_dossier(self, plan: Plan) -> Dossier:
+        return Dossier(plan, self._alarms.track_record(plan))
+
+    def keep(self, plan: Plan, days: DayRange, outcome: Encoded) -> Suspects:
+        if self._sessions.are_new(plan, days):
+            self._alarms.add_to_track_record(plan, outcome.suspects.track_record)
+        kept_days = self._sessions.fold(plan, days, outcome, self._deleted[plan.spec.calendar])
+        return outcome.suspects.without_days(kept_days)
+
+    def keep_incidents(self, loader: Loader, found: pl.DataFrame) -> None:
+        plan, window = loader.plan, loader.plan.window
+        stale = self._stale.get(plan.spec.calendar, set())
+        self._alarms.replace(plan, stale - self._sessions.kept_days, found)
+        self._ledger.lift_thin_holds(found.filter(hint="degraded"))
+        if self.roster is not None and not self.inputs.universe:
+            settled = set(range(window.first_day, window.last_day + 1)) - stale
+            self._backfill(loader, plan.series.join(self.roster, NAMES, "anti"), settled)
+
+    def _backfill(self, loader: Loader, newcomers: pl.DataFrame, settled: set[int]) -> None:
+        """A new series is `unknown` before its first bar. The others' rows need no new version."""
+        if newcomers.height:
+            theirs = loader.narrowed(newcomers.sort("series"))
+            for days, outcome in map_days(theirs, list(_ranges(settled)), self.with_gaps):
+                self._sessions.add(loader.plan, days, outcome, is_news=False)
+
+    def finish(
+        self, plans: Sequence[Plan], evidence: pl.DataFrame, strays: pl.DataFrame
+    ) -> pl.DataFrame:
+        self._drop_other_calendars({plan.spec.calendar.name for plan in plans})
+        self._ledger.wake(self._earlier.entry.get("rules") != repr(rules_of(self._earlier.job)))
+        self.tally.gaps = self._ledger.news
+        self._whole |= {
             "resumptions": self._resumptions.stored(),
-            "strays": self._strays(loaders),
-            "evidence": self._with_earlier_rows(evidence),
+            "strays": self._with_earlier_strays(strays),
+            "evidence": self._with_earlier_evidence(evidence),
             "incidents": self._alarms.current(),
             "totals": self._alarms.totals,
         }
-        news = summary.summarise(
-            survey, plans, sessions.new, self._alarms.new(), evidence, unmatched_sources(loaders)
-        )
-        news["notes"] += self._notes()
-        news["failed"] = gate.failures(survey.settings, news)
-        news |= {
-            "job": memory.name,
-            "run": memory.transaction.base.number + 1,
-            "versioned_sessions": sessions.versioned_days,
-        }
-        state = {
-            "bar_size": survey.bars.size,
-            "scope": survey.calendar.scope,
-            "files": {purpose: catalog.stored() for purpose, catalog in self._files.items()},
-            "evidence": evidence_files,
-            "days": self._digests,
-            "tables": sessions.tables,
-            "record": make_record(survey, plans, news),
-        }
-        times = {"as_of": survey.as_of, "latest_at": survey.latest_at}
-        memory.stage(
-            state,
-            whole,
-            times | {"rules": repr(rules_of(memory.job)), "ledger": self._ledger.entries},
-        )
-        return news
+        return self._alarms.new()
 
-    def _diagnose(self, plan: Plan, evidence: pl.DataFrame) -> Loader:
-        next_bars = partial(self._resumptions.next_bars, plan)
-        claims = make_claims(evidence, plan.series, plan.layout.calendar, next_bars)
-        stale = self._stale_days(plan, claims, evidence)
-        loader = self._rerun(plan, claims, evidence, stale)
-        known = self._memory.table("roster")
-        if known is not None and not self._survey.universe:
-            self._backfill(loader, known, ~stale)
-        return loader
-
-    def _scan_changed_files(self) -> None:
-        survey, finished = self._survey, self._survey.as_of
-        for purpose, catalog in self._files.items():
-            if purpose == "bars":
-                survey.scan_bars(catalog.changed, self._memory.state.get("bar_size"))
-            else:
-                survey.scan_activity(purpose, catalog.changed)
-            scan = survey.activity.get(purpose, survey.bars)
-            catalog.note(
-                scan, finished - (max(scan.size, survey.bars.size) if purpose != "trades" else 0)
-            )
-            catalog.forget_replaced()
-
-    def _stale_days(self, plan: Plan, claims: Claims, evidence: pl.DataFrame) -> Array:
-        """For each day of the window, whether it must be diagnosed again."""
-        calendar, first = plan.layout.calendar, plan.window.first_day
-        digests = dict(
-            zip(
-                map(str, range(first, plan.window.last_day + 1)),
-                staleness.day_digests(plan, claims, evidence).tolist(),
-                strict=True,
-            )
-        )
-        known = {} if self._memory.must_reread else self._digests.get(calendar.name, {})
-        stale = np.array([known.get(day) != digest for day, digest in digests.items()])
-        self._digests[calendar.name] = self._digests.get(calendar.name, {}) | digests
-        for purpose, catalog in self._files.items():
-            stale[
-                intersect(_with_margin(staleness.day_times(plan), plan, purpose), catalog.touched)[
-                    1
-                ]
-            ] = True
-        return self._alarms.whole_incidents(plan, stale)
-
-    def _rerun(self, plan: Plan, claims: Claims, evidence: pl.DataFrame, stale: Array) -> Loader:
-        survey, times, first = self._survey, staleness.day_times(plan), plan.window.first_day
-        gone: dict[str, pl.DataFrame] = {}
-        for purpose, catalog in self._files.items():
-            reach = _with_margin(times, plan, purpose)
-            needed = catalog.overlapping(union(reach.take(stale)))
-            survey.scan_bars(needed) if purpose == "bars" else survey.scan_activity(purpose, needed)
-            gone[purpose] = catalog.deleted(reach.take(stale), np.flatnonzero(stale) + first)
-        deleted = Deleted(gone["bars"], pl.concat([gone.pop("bars").clear(), *gone.values()]))
-        loader = Loader(survey, plan, evidence, claims)
-        watch, first_seen = self._alarms.watch(plan), Watch(plan.series.height)
-        for days, outcome in run_days(loader, list(_ranges(stale, first))):
-            watch.add(self._sessions.fold(loader.plan, *days, outcome, deleted, first_seen))
-        judged = set((np.flatnonzero(stale) + first).tolist()) - self._sessions.kept_days
-        found = self._alarms.replace(plan, judged, watch, first_seen)
-        self._ledger.lift_thin_holds(found.filter(hint="degraded"))
-        return loader
-
-    def _backfill(self, loader: Loader, known: pl.DataFrame, settled: Array) -> None:
-        """A new series is `unknown` before its first bar. The others' rows need no new version."""
-        rows = loader.plan.series.with_row_index().join(known, NAMES, "anti")["index"].sort()
-        if len(rows):
-            newcomers = loader.narrowed(rows.to_numpy())
-            for days, outcome in run_days(
-                newcomers, list(_ranges(settled, loader.plan.window.first_day))
-            ):
-                self._sessions.add(newcomers.plan, *days, outcome, is_news=False)
-
-    def _tidy(self, plans: Collection[Plan]) -> None:
-        calendars = {plan.layout.calendar.name for plan in plans}
+    def _drop_other_calendars(self, calendars: Collection[str]) -> None:
         for part in [part for part in self._ledger.entries if part["calendar"] not in calendars]:
             self._ledger.update(part, no_longer_expected)
-        for table, entries in self._sessions.tables.items():
-            self._sessions.tables[table] = [
-                part for part in entries if part["calendar"] in calendars
-            ]
+        tables = self._sessions.tables
+        for table, entries in tables.items():
+            tables[table] = [part for part in entries if part["calendar"] in calendars]
         self._digests = {name: days for name, days in self._digests.items() if name in calendars}
-        new_rules = self._memory.entry.get("rules") != repr(rules_of(self._memory.job))
-        self._ledger.wake(new_rules)
-        self._sessions.new.gaps = self._ledger.news
 
-    def _strays(self, loaders: Collection[Loader]) -> pl.DataFrame:
-        found = [
-            pl.read_parquet(parts.encode(table))
-            for loader in loaders
-            if (table := stray_anomalies(loader))
-        ]
-        earlier = self._memory.table("strays")
-        earlier = pl.Schema(ANOMALIES).to_frame() if earlier is None else earlier
-        reread = pl.col("file").is_in([origin.file for origin in self._survey.bars.origins])
-        strays = pl.concat([earlier.filter(~reread), *found])
-        self._sessions.new.anomalies["outside_session"] += int(
-            strays.join(earlier, [*NAMES, "start"], "anti")["bar_count"].sum()
+    def _with_earlier_strays(self, found: pl.DataFrame) -> pl.DataFrame:
+        earlier = self._earlier.table("strays")
+        earlier = found.clear() if earlier is None else earlier
+        new = found.join(earlier, [*NAMES, "start"], "anti")
+        self.tally.anomalies["outside_session"] += int(new["bar_count"].sum())
+        return pl.concat(
+            [earlier.filter(~pl.col("file").is_in(list(self.scans.bars.files))), found]
         )
-        return strays
 
-    def _with_earlier_rows(self, evidence: pl.DataFrame) -> pl.DataFrame:
+    def _with_earlier_evidence(self, evidence: pl.DataFrame) -> pl.DataFrame:
         """Diagnoses that were kept for a deleted file may cite rows that no longer count."""
-        earlier = self._memory.table("evidence")
-        if earlier is None or not any(
-            catalog.has_deleted_files for catalog in self._files.values()
-        ):
+        earlier = self._earlier.table("evidence")
+        if earlier is None or not any(c.has_deleted_files for c in self._catalogs.values()):
             return evidence
         return pl.concat([evidence, earlier.join(evidence, "evidence_id", "anti")])
 
@@ -226,14 +214,14 @@ class Night:
         ]
 
 
-def _with_margin(times: Spans, plan: Plan, purpose: str) -> Spans:
-    """Where sessions adjoin, what a source of activity covers depends on the days around."""
-    margin = (
-        clock.DAY + clock.HOUR if purpose != "bars" and plan.layout.calendar.never_pauses else 0
-    )
-    return Spans(times.lo - margin, times.hi + margin)
+def _reach(plan: Plan, purpose: str) -> pl.DataFrame:
+    """The time whose rows decide each day. Where sessions adjoin, activity's reaches further."""
+    adjoining = purpose != "bars" and plan.spec.calendar.never_pauses
+    margin = clock.DAY + clock.HOUR if adjoining else 0
+    return staleness.window_days(plan).days.with_columns(START - margin, END + margin)
 
 
-def _ranges(days: Array, first: int) -> Iterator[DayRange]:
-    for lo, hi in zip(*true_spans(days), strict=True):
-        yield first + int(lo), first + int(hi) - 1
+def _ranges(days: Collection[int]) -> Iterator[DayRange]:
+    for _, consecutive in groupby(enumerate(sorted(days)), lambda pair: pair[1] - pair[0]):
+        numbers = [day for _, day in consecutive]
+        yield numbers[0], numbers[-1]

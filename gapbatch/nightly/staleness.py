@@ -6,55 +6,24 @@ from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gapbatch.calendars.schedule import schedule
-from gapbatch.core import clock
+from gapbatch.calendars.schedule import Schedule, schedule
+from gapbatch.core import clock, intervals
 from gapbatch.core.config import Job
 from gapbatch.core.errors import InputError
-from gapbatch.core.spans import Array, Spans, between, equal_groups, intersect, mix
-from gapbatch.evidence.statements import Claims
+from gapbatch.core.frames import lookup
+from gapbatch.core.hashing import mixed
+from gapbatch.core.intervals import END, START
+from gapbatch.core.settings import CONVENTION, READING
 from gapbatch.ladder.rungs import CLASSIFIER_VERSION
 from gapbatch.pipeline.plan import Plan
 
-# Changing one of these would give every stored slot another meaning.
-CONVENTIONS = (
-    "calendar",
-    "label",
-    "timezone",
-    "ignore_zone",
-    "anchor",
-    "session",
-    "hours",
-    "format",
-    "column",
-    "date_order",
-    "feed",
-)
-# Changing one of these has every input read again.
-_READING = (
-    *(
-        "duplicates",
-        "fillers",
-        "assume",
-        "independent",
-        "coverage",
-        "trade_rules",
-        "exclude_conditions",
-    ),
-    *(
-        "min_trade_size",
-        "heartbeat_timeout",
-        "capture_hours",
-        "reference_label",
-        "reference_timezone",
-    ),
-)
+_SESSION = pl.col("session").to_physical()
 
 
 def reading_digest(job: Job) -> str:
-    chosen = job.model_dump(mode="json", include=set(_READING))
+    chosen = job.with_effect(READING)
     return _text_digest([chosen, bool(job.trades), bool(job.reference_bars), CLASSIFIER_VERSION])
 
 
@@ -62,65 +31,55 @@ def _text_digest(value: object) -> str:
     return blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
-def day_times(plan: Plan) -> Spans:
-    """The time that belongs to each day of the window."""
-    return between(
-        schedule(plan.layout.calendar, plan.window.first_day, plan.window.last_day).bounds
+def window_days(plan: Plan) -> Schedule:
+    return schedule(
+        plan.spec.calendar, plan.window.first_day, plan.window.last_day, plan.spec.compared
     )
 
 
-def day_digests(plan: Plan, claims: Claims, evidence: pl.DataFrame) -> Array:
-    first, last = plan.window.first_day, plan.window.last_day
-    layout, series = plan.layout, plan.series_hashes
-    digests = np.zeros(last - first + 2, np.uint64)
+def day_digests(plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame) -> dict[str, int]:
+    """For each day of the window: a sum of hashes of its series, its hours and its evidence."""
+    days, hours = window_days(plan)
+    own = mixed(hours, START.clip(plan.window.start), END, _SESSION)
+    terms = [_expected_series(plan, days), hours.select("day", hash=own)]
+    if plan.spec.compared:
+        theirs = schedule(plan.spec.compared, plan.window.first_day, plan.window.last_day).hours
+        terms.append(theirs.select("day", hash=mixed(theirs, END + _SESSION, START)))
+    terms.append(_what_is_said(plan, statements, evidence, hours))
+    sums = pl.concat(terms).group_by("day").sum().sort("day")
+    return {str(day): digest for day, digest in sums.iter_rows()}
 
-    # Who is expected: each lifetime adds its series on its first day and takes it off after its
-    # last.
+
+def _expected_series(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
+    """Each lifetime adds its series on its first day, and takes it off after its last."""
+    first, after = plan.window.first_day, plan.window.last_day + 1
     lives = plan.lifetimes
-    since = np.clip(
-        np.maximum(lives.first_day, plan.first_bar_day[lives.series]) - first, 0, last - first + 1
+    if lives is None:
+        lives = plan.series.select("series", first_day="first_bar_day", last_day=after)
+    since, digest = pl.col("first_day").clip(first, after), lookup(plan.series_hashes, "series")
+    until = (pl.col("last_day") + 1).clip(since, after)
+    steps = pl.concat(
+        [lives.select(day=since, hash=digest), lives.select(day=until, hash=0 - digest)]
     )
-    np.add.at(digests, since, series[lives.series])
-    np.subtract.at(
-        digests, np.clip(lives.last_day + 1 - first, since, last - first + 1), series[lives.series]
-    )
-    digests = np.cumsum(digests)[:-1]
+    by_day = days.join(steps.group_by("day").sum(), "day", "left", maintain_order="left")
+    return by_day.select("day", pl.col("hash").fill_null(0).cum_sum())
 
-    days = schedule(layout.calendar, first, last, layout.rival)
-    start = np.maximum(days.start, plan.window.start)
-    np.add.at(
-        digests,
-        days.day - first,
-        mix(mix(mix(start) + days.end.astype(np.uint64)) + days.status.astype(np.uint64)),
-    )
-    if layout.rival:
-        theirs = schedule(layout.rival, first, last)
-        np.add.at(
-            digests,
-            theirs.day - first,
-            mix(mix(theirs.end + theirs.status) + theirs.start.astype(np.uint64)),
-        )
 
-    sessions = equal_groups(days.day)
-    hours = Spans(days.start[sessions.lo], days.end[sessions.hi - 1])
-    times, claim, session = intersect(
-        Spans(claims.start, np.maximum(claims.end, claims.start + 1)), hours
+def _what_is_said(
+    plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame, hours: pl.DataFrame
+) -> pl.DataFrame:
+    sessions = hours.group_by("day", maintain_order=True).agg(START.first(), END.last())
+    heard = intervals.intersect(statements.with_columns(end=END.clip(START + 1)), sessions)
+    rows = evidence.select(
+        "evidence_id", "source", "layer", "venue", "feed", "feed_session", "independent"
     )
-    if len(claim):
-        said = evidence.select(
-            "evidence_id", "source", "layer", "venue", "feed", "feed_session", "independent"
-        )
-        whom = np.where(claims.series >= 0, series[claims.series], np.uint64(0))
-        what = mix(said.hash_rows().to_numpy()[claims.row] + claims.status.astype(np.uint64)) + whom
-        clipped = mix(
-            mix(mix(what[claim]) + times.lo.astype(np.uint64)) + times.hi.astype(np.uint64)
-        )
-        np.add.at(digests, days.day[sessions.lo[session]] - first, clipped)
-    return digests
+    what = mixed(heard, lookup(rows.hash_rows(), "row") + pl.col("stance").to_physical())
+    whom = lookup(plan.series_hashes, "series").fill_null(0)
+    return heard.select("day", hash=mixed(heard, whom + what, START, END))
 
 
 def conventions(job: Job) -> dict[str, Any]:
-    chosen = job.model_dump(mode="json", include=set(CONVENTIONS))
+    chosen = job.with_effect(CONVENTION)
     # Spelling out a default changes nothing, and a calendar's file may move.
     return chosen | {
         "anchor": job.anchor or "session",

@@ -1,44 +1,40 @@
-"""Counts for each instrument-day. A unit is series * day count + day."""
+"""Each instrument-day's slots, counted by class."""
 
-from typing import NamedTuple
-
-import numpy as np
+import polars as pl
 
 from gapbatch.calendars.grid import Grid
-from gapbatch.core.spans import Array, length_before, totals_by
-from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES
-from gapbatch.pipeline.pieces import Pieces
-from gapbatch.pipeline.plan import EXPECTED
+from gapbatch.core import intervals
+from gapbatch.core.frames import lookup
+from gapbatch.core.vocabulary import CLASSES
+from gapbatch.pipeline.plan import BARS_ARE_DUE
 from gapbatch.pipeline.presence import Presence
 
 
-class Coverage(NamedTuple):
-    expected: Array
-    missing: Array
-    # One row for each unit, one column for each class.
-    by_class: Array
-
-
-def count_units(grid: Grid, life: Array, presence: Presence, pieces: Pieces) -> Coverage:
-    lengths, units = pieces.lengths, life.size
-    cells = pieces.unit * len(CLASSES) + pieces.classification
-    by_class = totals_by(cells, lengths, units * len(CLASSES)).reshape(units, len(CLASSES))
-    unexpected = np.flatnonzero(~pieces.expected)
-    missing = by_class.sum(axis=1) - totals_by(pieces.unit[unexpected], lengths[unexpected], units)
-    by_class[:, CLASSES.index("present")] = _present(grid, len(life), presence)
-    per_day = grid.expected_before[grid.day_slots.hi] - grid.expected_before[grid.day_slots.lo]
-    return Coverage(((life == EXPECTED) * per_day).ravel(), missing, by_class)
-
-
-def _present(grid: Grid, series: int, presence: Presence) -> Array:
-    """Bars count as present wherever they lie, unless between the stamps of a session."""
-    starts = (np.arange(series)[:, None] * grid.cell_count + grid.day_cells[:-1]).ravel()
-    present = np.diff(
-        length_before(presence.bars.keys, np.append(starts, series * grid.cell_count))
+def count_slots(
+    days: pl.DataFrame, steps: pl.DataFrame, states: pl.DataFrame, presence: Presence, grid: Grid
+) -> pl.DataFrame:
+    """The instrument-days that have a slot or a bar, with the counts of the coverage table."""
+    absent, kind = pl.col("absent"), pl.col("classification")
+    counts = {name: absent * (kind == name) for name in CLASSES[1:]}
+    by_class = (
+        steps.with_columns(classification=lookup(states["classification"], "state"))
+        .select("instrument_day", missing=absent * pl.col("expected"), **counts)
+        .set_sorted("instrument_day")
+        .group_by("instrument_day")
+        .sum()
     )
-    outside = presence.misplaced.take(
-        presence.misplaced_kind == ANOMALY_KINDS.index("outside_session")
+    # Bars count as present wherever they lie, unless between the stamps of a session.
+    outside = presence.misplaced.filter(anomaly="outside_session").group_by("series", "day").len()
+    bins = days.join(grid.bin_runs("day"), "day", maintain_order="left")
+    return (
+        bins.with_columns(present=intervals.shared_length(bins, presence.bins, "series"))
+        .join(outside, ["series", "day"], "left", maintain_order="left")
+        .join(grid.open_hours.select("day", "slot_count"), "day", "left", maintain_order="left")
+        .join(by_class, "instrument_day", "left", maintain_order="left")
+        .with_columns(
+            pl.col("missing", *counts).fill_null(0),
+            present=pl.col("present") + pl.col("len").fill_null(0),
+            expected=pl.col("slot_count").fill_null(0) * BARS_ARE_DUE,
+        )
+        .filter(pl.sum_horizontal(CLASSES) > 0)
     )
-    day = np.searchsorted(grid.day_bounds, outside.stamp, "right") - 1
-    np.add.at(present, outside.series * grid.day_count + day, 1)
-    return present

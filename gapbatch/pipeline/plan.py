@@ -1,26 +1,46 @@
-"""The frozen plan of one market, and the partitions that the pipeline is mapped over."""
+"""The frozen plan of one calendar's series, and the partitions that the pipeline is mapped over."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from gapbatch.bars.runs import Runs
-from gapbatch.calendars.grid import Grid, Layout, build_grid
-from gapbatch.core import arrays
-from gapbatch.core.clock import duration_text
-from gapbatch.core.columns import Texts
+from gapbatch.calendars.grid import Grid, GridSpec, build_grid
+from gapbatch.core.frames import conform
+from gapbatch.core.schemas import DAY_NUMBER, NUMBER, SERIES, WORD, declare
 from gapbatch.core.settings import Settings
-from gapbatch.core.spans import Array
 from gapbatch.evidence.activity import ActivityRows
-from gapbatch.evidence.statements import Claims
-from gapbatch.ledger.ids import series_hashes
-from gapbatch.pipeline.hints import Census
+from gapbatch.ledger.rows import series_hashes
 
-NOT_LISTED, BEFORE_FIRST_BAR, EXPECTED = range(3)
-BARS_ID = "input:bars"
+# In order of the names. `series` is the row's number, and `feed_id` one for each venue and feed.
+PLANNED = declare(
+    {
+        "series": NUMBER,
+        "feed_id": NUMBER,
+        **dict.fromkeys(SERIES, pl.String),
+        # The instrument's folded name.
+        "key": pl.String,
+        # Where the bars decide what is expected. Otherwise null.
+        "first_bar_day": DAY_NUMBER,
+        # False for a series that never does, whose flat bars are no sign of filling.
+        "reports_volume": pl.Boolean,
+    }
+)
+LIFETIMES = declare({"series": NUMBER, "first_day": DAY_NUMBER, "last_day": DAY_NUMBER})
+# In order of series and day. `instrument_day` is the row's number.
+INSTRUMENT_DAYS = declare(
+    {
+        "instrument_day": pl.UInt32,
+        "series": NUMBER,
+        "feed_id": NUMBER,
+        "day": DAY_NUMBER,
+        "listed": pl.Boolean,
+        "before_first_bar": pl.Boolean,
+    }
+)
+# Of an instrument-day.
+BARS_ARE_DUE = pl.col("listed") & ~pl.col("before_first_bar")
 
 
 class Window(NamedTuple):
@@ -32,88 +52,47 @@ class Window(NamedTuple):
     end: int
 
 
-class Lifetimes(NamedTuple):
-    series: Array
-    first_day: Array
-    last_day: Array
-
-
 @dataclass(frozen=True)
 class Plan:
     """All that is decided for the series of one calendar before any slot is diagnosed."""
 
     settings: Settings
     as_of: int
-    layout: Layout
+    spec: GridSpec
     window: Window
-    # In order of number: venue, feed, instrument, key (the folded name) and group (venue and feed).
     series: pl.DataFrame
-    lifetimes: Lifetimes
-    # Where the bars decide what is expected: the day of each series' first.
-    first_bar_day: Array
-    # False for series that never report volume, whose flat bars are no sign of filling.
-    reports_volume: Array
+    # None where every series is always listed.
+    lifetimes: pl.DataFrame | None
     # The input's first and last stamp, on the sides where they set the window.
     edges: tuple[int, int]
-    group_count: int
-    # Each block's file.
-    files: pl.Series
 
     @cached_property
-    def group(self) -> Array:
-        return self.series["group"].to_numpy()
+    def series_words(self) -> pl.DataFrame:
+        """The series columns, ready to be repeated."""
+        return self.series.select(pl.col(SERIES).cast(WORD))
 
     @cached_property
-    def named_series(self) -> pl.DataFrame:
-        """The five series columns."""
-        size, scope = duration_text(self.layout.size), self.layout.calendar.scope
-        return self.series.select(
-            "venue", "feed", "instrument", bar_size=pl.lit(size), session_scope=pl.lit(scope)
-        )
-
-    @cached_property
-    def series_texts(self) -> dict[str, Texts]:
-        return {column.name: Texts(column) for column in self.named_series}
-
-    @cached_property
-    def series_hashes(self) -> Array:
-        return series_hashes(self.named_series)
-
-    @cached_property
-    def distinct_files(self) -> tuple[Array, Texts]:
-        """A number for each block's file, and the files' names by that number."""
-        numbers, names = arrays.encode(self.files)
-        return numbers, Texts(names)
-
-    def narrowed(self, rows: Array) -> "Plan":
-        """The plan for the series with these numbers, in order."""
-        lives = Lifetimes(
-            *(column[np.isin(self.lifetimes.series, rows)] for column in self.lifetimes)
-        )
-        return replace(
-            self,
-            series=self.series[rows],
-            lifetimes=lives._replace(series=np.searchsorted(rows, lives.series)),
-            first_bar_day=self.first_bar_day[rows],
-            reports_volume=self.reports_volume[rows],
-        )
+    def series_hashes(self) -> pl.Series:
+        return series_hashes(self.series)
 
     def grid(self, first_day: int, last_day: int) -> Grid:
-        return build_grid(self.layout, first_day, last_day, self.window.start, self.window.end)
+        return build_grid(self.spec, first_day, last_day, self.window.start, self.window.end)
 
-    def life(self, first_day: int, last_day: int) -> Array:
-        """For each series and day: NOT_LISTED, BEFORE_FIRST_BAR or EXPECTED."""
-        days = np.arange(first_day, last_day + 1)
-        lives = self.lifetimes
-        listed = np.zeros((self.series.height, len(days)), bool)
-        row, day = np.nonzero(
-            (lives.first_day[:, None] <= days) & (days <= lives.last_day[:, None])
+    def instrument_days(self, series: pl.DataFrame, first_day: int, last_day: int) -> pl.DataFrame:
+        """The INSTRUMENT_DAYS of some rows of `self.series`."""
+        days = pl.select(day=pl.int_range(first_day, last_day + 1, dtype=DAY_NUMBER))
+        rows = series.select("series", "feed_id", "first_bar_day").join(
+            days, how="cross", maintain_order="left_right"
         )
-        listed[lives.series[row], day] = True
-        life: Array = listed * np.where(
-            days < self.first_bar_day[:, None], BEFORE_FIRST_BAR, EXPECTED
+        rows = rows.with_row_index("instrument_day").with_columns(
+            listed=True,
+            before_first_bar=(pl.col("day") < pl.col("first_bar_day")).fill_null(False),
         )
-        return life
+        if self.lifetimes is not None:
+            alive = pl.col("day").is_between("first_day", "last_day")
+            listed = rows.join(self.lifetimes, "series").filter(alive)["instrument_day"]
+            rows = rows.with_columns(listed=pl.col("instrument_day").is_in(listed.implode()))
+        return conform(rows, INSTRUMENT_DAYS)
 
 
 @dataclass(frozen=True)
@@ -122,12 +101,16 @@ class Partition:
 
     # The first and the last, inclusive.
     days: tuple[int, int]
-    bars: Runs
-    # The values of rows that share a slot. None until they have been read.
-    contested: Runs | None
+    # Rows of the plan's series: all of them, or a shard.
+    series: pl.DataFrame
+    # RUNS, and the name of each `file`.
+    bars: pl.DataFrame
+    files: pl.Series
+    # The TWINS that share a slot. None until they have been read.
+    twins: pl.DataFrame | None
     activity: tuple[ActivityRows, ...]
-    claims: Claims
-    # By the claims' rows: evidence_id and feed_session.
+    statements: pl.DataFrame
+    # The `row`, `evidence_id` and `feed_session` of the evidence behind the statements.
     evidence: pl.DataFrame
-    # Where the series are only a shard of the plan's: the absences of them all.
-    census: Census | None = None
+    # For a shard: the CENSUS of all the plan's series.
+    census: pl.DataFrame | None = None

@@ -1,153 +1,133 @@
-"""Which cells hold a valid bar, which are in doubt, and which rows deserve suspicion."""
+"""Which bins hold a valid bar, which are in doubt, and which rows deserve suspicion."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 
-from gapbatch.bars.placing import Placed, place
-from gapbatch.bars.runs import Runs
-from gapbatch.bars.validity import FILLER, INVALID
+from gapbatch.bars.duplicates import OVERLAPS
+from gapbatch.bars.placing import place
+from gapbatch.bars.runs import STAMP
+from gapbatch.bars.validity import KIND, is_kind
 from gapbatch.calendars.grid import Grid
-from gapbatch.calendars.schedule import CLOSED
-from gapbatch.core.spans import (
-    NO_SPANS,
-    Array,
-    Spans,
-    complement,
-    contains,
-    covered_twice,
-    equal_groups,
-    intersect,
-    is_sorted,
-    union,
-)
-from gapbatch.core.vocabulary import ANOMALY_KINDS
+from gapbatch.calendars.schedule import MAY_TRADE
+from gapbatch.core import intervals
+from gapbatch.core.clock import ALWAYS
+from gapbatch.core.frames import changes, conform, lookup
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import ANOMALY, NUMBER, declare
 from gapbatch.pipeline.plan import Partition, Plan
 
-
-class Rows(NamedTuple):
-    """Rows of bars, by their keys: series * cell count + cell."""
-
-    keys: Spans
-    kind: Array
-    block: Array
-
-    def take(self, rows: Array) -> "Rows":
-        return Rows(self.keys.take(rows), self.kind[rows], self.block[rows])
-
-
-class Finding(NamedTuple):
-    """Suspect rows of one kind. They count one for each cell, unless `counts` says otherwise."""
-
-    kind: str
-    keys: Spans
-    block: Array
-    counts: Array | None = None
+_RUN = {"series": NUMBER, "start": NUMBER, "end": NUMBER}
+BARS = declare({**_RUN, "kind": KIND, "file": NUMBER})
+# Suspect rows in some bins. A null `bar_count` means one in each.
+FLAGGED = declare({**_RUN, "file": NUMBER, "anomaly": ANOMALY, "bar_count": pl.Int64})
 
 
 class Presence(NamedTuple):
-    # Sorted and disjoint.
-    bars: Rows
-    doubted: Spans
-    findings: list[Finding]
-    # Single rows between the grid's stamps, and the index of each one's anomaly kind.
-    misplaced: Runs
-    misplaced_kind: Array
+    # Tidy BARS: the valid ones by their bins, and those of them in slots by their slots.
+    bins: pl.DataFrame
+    slots: pl.DataFrame
+    # Tidy slots whose rows are invalid or disagree.
+    doubted: pl.DataFrame
+    flagged: list[pl.DataFrame]
+    # Single rows between the grid's stamps, each with its `day` and `anomaly`.
+    misplaced: pl.DataFrame
 
 
-class Contested(NamedTuple):
-    """Rows that share a slot. Their values must be read before the partition can be diagnosed."""
+class Overlapping(NamedTuple):
+    """Rows share slots. Their values must be read before the partition can be diagnosed."""
 
-    runs: Runs
+    overlaps: pl.DataFrame
 
 
-def find_presence(plan: Plan, partition: Partition, grid: Grid) -> Presence | Contested:
+def flagged(rows: pl.DataFrame, anomaly: str, bar_count: pl.Expr | None = None) -> pl.DataFrame:
+    return conform(rows.with_columns(anomaly=pl.lit(anomaly), bar_count=bar_count), FLAGGED)
+
+
+def find_presence(plan: Plan, partition: Partition, grid: Grid) -> Presence | Overlapping:
     placed = place(partition.bars, grid)
-    runs, rows = placed.runs, _rows(placed, grid)
-    findings = []
-    if rows.kind.any():
-        filler = (rows.kind == FILLER) & plan.reports_volume.take(runs.series)
-        for kind, mask in (("suspected_filler", filler), ("invalid", rows.kind == INVALID)):
-            findings.append(Finding(kind, rows.keys.take(mask), rows.block[mask]))
-        if plan.settings.fillers == "absent":
-            runs, rows = runs.take(~filler), rows.take(~filler)
-    order = None if is_sorted(rows.keys.lo) else np.argsort(rows.keys.lo, kind="stable")
-    ordered = rows if order is None else rows.take(order)
-    doubted = NO_SPANS
-    if (ordered.keys.lo[1:] < ordered.keys.hi[:-1]).any():
-        shared = covered_twice(ordered.keys)
-        if partition.contested is None:
-            return Contested(_clipped(runs, rows, shared, grid))
-        ordered, doubted = _settled(plan, partition.contested, ordered, shared, grid, findings)
-    if (invalid := ordered.kind == INVALID).any():
-        doubted = union(Spans(*map(np.append, doubted, ordered.keys.take(invalid))))
-        ordered = ordered.take(~invalid)
-    return Presence(ordered, doubted, findings, *_misplaced(placed.misplaced, grid))
+    rows = conform(placed.runs, BARS)
+    flags = [
+        flagged(rows.filter(_is_filler(plan, rows)), "suspected_filler"),
+        flagged(rows.filter(is_kind("invalid")), "invalid"),
+    ]
+    rows = intervals.tidied(_counted(plan, rows), "series")
+    shared = intervals.covered_twice(rows, "series")
+    unsettled = shared
+    if shared.height:
+        if partition.twins is None:
+            return Overlapping(_overlaps(rows, shared, grid))
+        winners, duplicates = _settled(plan, partition.twins, shared, grid)
+        rows = pl.concat([intervals.subtract(rows, shared, "series"), winners])
+        rows = intervals.tidied(rows, "series")
+        unsettled = intervals.subtract(shared, winners, "series")
+        flags += duplicates
+    doubted = pl.concat([unsettled, rows.filter(is_kind("invalid")).select(*_RUN)])
+    valid = rows.filter(~is_kind("invalid"))
+    return Presence(
+        valid,
+        grid.bins_to_slots(valid),
+        intervals.union(grid.bins_to_slots(doubted), "series"),
+        flags,
+        _misplaced(placed.misplaced, grid),
+    )
 
 
-def _rows(placed: Placed, grid: Grid) -> Rows:
-    base = placed.runs.series * np.int64(grid.cell_count)
-    keys = Spans(placed.cells.lo + base, placed.cells.hi + base)
-    return Rows(keys, placed.runs.kind, placed.runs.block)
+def _is_filler(plan: Plan, rows: pl.DataFrame) -> pl.Expr:
+    if not (rows["kind"] == "filler").any():
+        return pl.lit(False)
+    return is_kind("filler") & lookup(plan.series["reports_volume"], "series")
 
 
-def _clipped(runs: Runs, rows: Rows, shared: Spans, grid: Grid) -> Runs:
-    parts, run, _ = intersect(rows.keys, shared)
-    skipped = parts.lo - rows.keys.lo[run]
-    runs = runs.take(run)
-    return replace(runs, stamp=runs.stamp + skipped * grid.layout.size, count=parts.lengths)
+def _counted(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(~_is_filler(plan, rows)) if plan.settings.fillers == "absent" else rows
+
+
+def _overlaps(rows: pl.DataFrame, shared: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    edges = grid.bins["edge"].extend_constant(grid.end, 1)
+    parts = intervals.intersect(rows, shared, "series")
+    return conform(parts.with_columns(start=lookup(edges, START), end=lookup(edges, END)), OVERLAPS)
 
 
 def _settled(
-    plan: Plan, contested: Runs, rows: Rows, shared: Spans, grid: Grid, findings: list[Finding]
-) -> tuple[Rows, Spans]:
-    """One row for each shared cell, and the cells whose valid rows disagree."""
-    placed = place(contested, grid)
-    key, values = _rows(placed, grid).keys.lo, placed.runs
-    assert values.digest is not None and values.available is not None
-    counted = contains(shared, key) & (values.kind != INVALID)
-    if plan.settings.fillers == "absent":
-        counted &= (values.kind != FILLER) | ~plan.reports_volume.take(values.series)
-    valid = np.flatnonzero(counted)
-    # Blocks are numbered in the order of reading, and the sort keeps the order within each.
-    valid = valid[np.lexsort((values.block[valid], values.available[valid], key[valid]))]
-    twins = equal_groups(key[valid])
-    winner = valid[twins.hi - 1]
-    rival = np.repeat(winner, twins.lengths)
-    disagrees = (values.available[valid] == values.available[rival]) & (
-        values.digest[valid] != values.digest[rival]
+    plan: Plan, twins: pl.DataFrame, shared: pl.DataFrame, grid: Grid
+) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """The row that counts in each shared bin where one does, and the duplicates."""
+    rows = _counted(plan, place(twins, grid).runs.filter(~is_kind("invalid")))
+    rows = rows.filter(intervals.touches(rows, shared, "series"))
+    # The last to become available wins, and of those the last to be read.
+    rows = rows.with_columns(pl.col("available").fill_null(ALWAYS))
+    for rank in ("order", "available"):
+        rows = rows if rows[rank].is_sorted() else rows.sort(rank, maintain_order=True)
+    rows = intervals.tidied(rows, "series").with_columns(first=changes("series", "start"))
+    wins = pl.col("first").shift(-1, fill_value=True)
+
+    def is_as_the_winner(column: str) -> pl.Expr:
+        return pl.when(wins).then(column).backward_fill() == pl.col(column)
+
+    disagrees = is_as_the_winner("available") & ~is_as_the_winner("digest")
+    bins = (
+        rows.with_columns(conflict=disagrees & (plan.settings.duplicates == "agree"))
+        .group_by(pl.col("first").cum_sum().set_sorted(), maintain_order=True)
+        .agg(pl.col(*BARS).last(), pl.col("conflict").any(), surplus=pl.len() - 1)
     )
-    conflict = np.zeros(len(winner), bool)
-    if plan.settings.duplicates == "agree":
-        conflict[np.repeat(np.arange(len(winner)), twins.lengths)[disagrees]] = True
-    winners = Rows(Spans(key[winner], key[winner] + 1), values.kind[winner], values.block[winner])
-    for kind, mask in (
-        ("duplicate", ~conflict & (twins.lengths > 1)),
-        ("conflicting_duplicate", conflict),
-    ):
-        findings.append(
-            Finding(kind, winners.keys.take(mask), winners.block[mask], twins.lengths[mask] - 1)
-        )
-
-    size = plan.series.height * grid.cell_count
-    winners = winners.take(~conflict)
-    parts, row, _ = intersect(rows.keys, complement(shared, size))
-    keys = Spans(*map(np.append, parts, winners.keys))
-    joined = Rows(
-        keys, np.append(rows.kind[row], winners.kind), np.append(rows.block[row], winners.block)
-    )
-    doubted = intersect(shared, complement(winners.keys, size))[0]
-    return joined.take(np.argsort(keys.lo, kind="stable")), doubted
+    agreed, surplus = bins.filter(~pl.col("conflict")), pl.col("surplus")
+    return intervals.join_adjoining(agreed.select(*BARS), ["series", "kind", "file"]), [
+        flagged(agreed.filter(surplus > 0), "duplicate", surplus),
+        flagged(bins.filter("conflict"), "conflicting_duplicate", surplus),
+    ]
 
 
-def _misplaced(rows: Runs, grid: Grid) -> tuple[Runs, Array]:
+def _misplaced(rows: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     """Each distinct stamp once: off the grid within trading hours, else outside the session."""
-    order = np.lexsort((rows.kind, rows.stamp, rows.series))
-    rows = rows.take(order[equal_groups(rows.series[order], rows.stamp[order]).lo])
-    trading = Spans(grid.slots.opens, grid.slots.end).take(grid.slots.status != CLOSED)
-    off_grid, outside, invalid = map(
-        ANOMALY_KINDS.index, ("off_grid", "outside_session", "invalid")
-    )
-    kind = np.where(contains(trading, rows.stamp), off_grid, outside)
-    return rows, np.where(rows.kind == INVALID, invalid, kind)
+    rows = rows.sort("series", "stamp", "kind", maintain_order=True)
+    rows = rows.filter(changes("series", "stamp"))
+    trading = grid.slots.filter(MAY_TRADE).select(start="opens", end="closes")
+    in_hours = intervals.touches(rows.select(start=STAMP, end=STAMP + 1), trading)
+    anomaly = (
+        pl.when(is_kind("invalid")).then(pl.lit("invalid"))
+        .when(in_hours).then(pl.lit("off_grid"))
+        .otherwise(pl.lit("outside_session"))
+    )  # fmt: skip
+    day = lookup(grid.bins["day"], grid.bin_at(STAMP))
+    return rows.with_columns(anomaly=anomaly.cast(ANOMALY), day=day)

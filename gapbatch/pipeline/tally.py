@@ -1,31 +1,24 @@
-"""Counts that add up across partitions, from which the summary is made."""
+"""The counts that a summary is made of: taken from tables, and added up across partitions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from datetime import date
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gapbatch.calendars.grid import Grid
-from gapbatch.core import clock
-from gapbatch.core.spans import Array, totals_by
-from gapbatch.core.vocabulary import ANOMALY_KINDS, CLASSES, HINTS, LAYERS
-from gapbatch.evidence.activity import Activity
-from gapbatch.evidence.statements import DOUBT, EXCEPTION
-from gapbatch.pipeline.anomalies import Anomalies
-from gapbatch.pipeline.coverage import Coverage
-from gapbatch.pipeline.gaps import Gaps
-from gapbatch.pipeline.pieces import Pieces
-from gapbatch.pipeline.plan import Plan
-from gapbatch.pipeline.situations import Situations
+from gapbatch.core.json_rows import as_json_rows
+from gapbatch.core.vocabulary import LAYERS
+from gapbatch.ledger.rows import UNEXPLAINED
 
-LARGEST_GAPS = 5
+_LARGEST_GAPS = 5
+_GAP_COLUMNS = ("instrument", "start", "end", "slots", "classification", "hint", "timezone")
 
 
 @dataclass
 class Tally:
+    # `expected` and `missing`.
     totals: Counter[str] = field(default_factory=Counter)
     slots: Counter[str] = field(default_factory=Counter)
     gaps: Counter[str] = field(default_factory=Counter)
@@ -33,98 +26,78 @@ class Tally:
     hints: Counter[str] = field(default_factory=Counter)
     # Expected slots that are unknown, by each layer that is silent on them.
     unsettled: Counter[str] = field(default_factory=Counter)
+    # The days on which a calendar, by name, has an expected slot.
+    sessions: set[tuple[str, date]] = field(default_factory=set)
     largest: list[dict[str, Any]] = field(default_factory=list)
     # For trades and reference bars: the first and last instant that they cover.
     covered: dict[str, tuple[int, int]] = field(default_factory=dict)
-    # Instruments whose bars are wider than the run's, and how many slots wide.
+    # Instruments whose bars are wider than the others, and how many slots wide.
     coarse: dict[str, int] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
         for counts in fields(self):
-            if isinstance(ours := getattr(self, counts.name), Counter):
+            if isinstance(ours := getattr(self, counts.name), Counter | set):
                 ours.update(getattr(other, counts.name))
         ranked = sorted(
             self.largest + other.largest,
             key=lambda gap: (-gap["slots"], gap["start"], gap["instrument"]),
         )
-        self.largest = ranked[:LARGEST_GAPS]
+        self.largest = ranked[:_LARGEST_GAPS]
         self.coarse |= other.coarse
         for source, span in other.covered.items():
-            start, end = self.covered.get(source, span)
-            self.covered[source] = (min(start, span[0]), max(end, span[1]))
+            self._widen(source, *span)
+
+    def cover(self, source: str, spans: pl.DataFrame) -> None:
+        if spans.height:
+            self._widen(source, *spans.select(pl.min("start"), pl.max("end")).row(0))
+
+    def _widen(self, source: str, start: int, end: int) -> None:
+        known = self.covered.get(source, (start, end))
+        self.covered[source] = (min(start, known[0]), max(end, known[1]))
+
+    def count_gaps(self, gaps: pl.LazyFrame) -> None:
+        self.gaps = _counter(gaps.group_by("status").len().collect())
 
 
-def make_tally(
-    plan: Plan,
-    grid: Grid,
-    coverage: Coverage,
-    situations: Situations,
-    unexplained: Pieces,
-    gaps: Gaps,
-    anomalies: Anomalies,
-    activities: Sequence[Activity],
-) -> Tally:
-    sessions = np.count_nonzero(np.diff(grid.expected_before[[0, *grid.day_slots.hi]]))
-    slots = totals_by(unexplained.situation, unexplained.lengths, len(situations.rung))
-    days = {
-        source.source: source.days.take(source.days.lo < source.days.hi) for source in activities
-    }
+def longest(gaps: pl.DataFrame) -> pl.DataFrame:
+    """The rows with no fewer `slots` than the last of the largest gaps."""
+    return gaps.filter(pl.col("slots") >= pl.col("slots").top_k(_LARGEST_GAPS).min())
+
+
+def tally_of(tables: Mapping[str, pl.LazyFrame], gaps: pl.LazyFrame) -> Tally:
+    """From the diagnoses, coverage, anomalies and grid; and gaps with the summary's columns."""
+    slots, kind = pl.col("slot_count"), pl.col("classification")
+    absent = pl.col("bar_state") == "absent"
+    silent = {layer.name: absent & (pl.col(layer.field) == "unknown") for layer in LAYERS}
+    has_activity = pl.col("activity_status").is_in(["trades", "no_trades"])
+    silent |= {"independence": absent & has_activity & ~pl.col("activity_independent")}
+    silent |= {"bar": ~absent}
+    unexplained = tables["diagnoses"].filter(UNEXPLAINED)
+    calendar = pl.col("calendar_version").str.replace("@[^@]*$", "")
+    order = [-pl.col("slots"), pl.col("start"), pl.col("instrument")]
+    totals, by_class, by_hint, unsettled, by_kind, sessions, largest = pl.collect_all(
+        [
+            tables["coverage"].select(pl.sum("expected", "missing", "present")),
+            tables["diagnoses"].group_by(kind).agg(slots.sum()),
+            unexplained.group_by("hint").agg(slots.sum()),
+            unexplained.filter(kind == "unknown").select(
+                **{name: slots.filter(holds).sum() for name, holds in silent.items()}
+            ),
+            tables["anomalies"].group_by("kind").agg(pl.sum("bar_count")),
+            tables["grid"].filter("expected").select(calendar, "session_date").unique(),
+            gaps.select(_GAP_COLUMNS).bottom_k(_LARGEST_GAPS, by=order).sort(order),
+        ]
+    )
     return Tally(
-        totals=counts(
-            ("expected", "missing", "sessions"),
-            np.array([coverage.expected.sum(), coverage.missing.sum(), sessions]),
-        ),
-        slots=counts(CLASSES, coverage.by_class.sum(axis=0)),
-        gaps=Counter(dict(gaps.states.group_by("status").agg(pl.sum("rows")).iter_rows())),
-        anomalies=counts(ANOMALY_KINDS, totals_by(anomalies.kind, anomalies.bars, 0)),
-        hints=counts(HINTS, totals_by(unexplained.hint + 1, unexplained.lengths, 0)[1:]),
-        unsettled=unsettled_layers(situations, slots),
-        largest=largest_gaps(plan, grid, gaps.rows),
-        covered={name: (int(t.lo.min()), int(t.hi.max())) for name, t in days.items() if len(t.lo)},
+        totals=Counter(totals.drop("present").row(0, named=True)),
+        slots=_counter(by_class) + Counter(present=totals.item(0, "present")),
+        anomalies=_counter(by_kind),
+        hints=_counter(by_hint),
+        unsettled=Counter(unsettled.row(0, named=True)),
+        sessions=set(sessions.iter_rows()),
+        largest=as_json_rows(largest),
     )
 
 
-def counts(names: Sequence[str], totals: Array) -> Counter[str]:
-    return Counter({name: int(total) for name, total in zip(names, totals, strict=False) if total})
-
-
-def unsettled_layers(situations: Situations, expected_slots: Array) -> Counter[str]:
-    """`expected_slots` counts those of each situation."""
-    slots = expected_slots * (situations.classification == CLASSES.index("unknown"))
-    bar, *layers = situations.statuses
-    absent = bar == 1
-    silent = {
-        layer.name: absent & (status == DOUBT) for layer, status in zip(LAYERS, layers, strict=True)
-    }
-    silent |= {
-        "independence": absent & (layers[-1] <= EXCEPTION) & ~situations.independent,
-        "bar": ~absent,
-    }
-    return counts(list(silent), np.array([slots[mask].sum() for mask in silent.values()]))
-
-
-def largest_gaps(plan: Plan, grid: Grid, gaps: Pieces) -> list[dict[str, Any]]:
-    lengths = gaps.lengths
-    if not len(lengths):
-        return []
-    floor = np.partition(lengths, -min(LARGEST_GAPS, len(lengths)))[
-        -min(LARGEST_GAPS, len(lengths))
-    ]
-    rows = np.flatnonzero(lengths >= floor)
-    top = gaps.take(
-        rows[np.lexsort((gaps.series[rows], gaps.slots.lo[rows], -lengths[rows]))[:LARGEST_GAPS]]
-    )
-    return [
-        {
-            "instrument": plan.series[int(series), "instrument"],
-            "start": clock.iso(grid.slots.start[lo]),
-            "end": clock.iso(grid.slots.end[hi - 1]),
-            "slots": int(hi - lo),
-            "classification": CLASSES[kind],
-            "hint": HINTS[hint] if hint >= 0 else None,
-            "timezone": plan.layout.calendar.timezone,
-        }
-        for series, lo, hi, kind, hint in zip(
-            top.series, *top.slots, top.classification, top.hint, strict=True
-        )
-    ]
+def _counter(counts: pl.DataFrame) -> Counter[str]:
+    return +Counter(dict(counts.drop_nulls().iter_rows()))

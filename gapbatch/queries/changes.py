@@ -2,15 +2,14 @@
 
 from itertools import pairwise
 
-import numpy as np
 import polars as pl
 
-from gapbatch.core import arrays, clock
-from gapbatch.core.schemas import INSTANT, SERIES, Columns
-from gapbatch.core.spans import Array, between, distinct
-from gapbatch.queries import bar_length
+from gapbatch.core import intervals
+from gapbatch.core.frames import ceil_div, conform, lookup
+from gapbatch.core.intervals import LENGTH
+from gapbatch.core.schemas import INSTANT, SERIES, SERIES_DAY, Columns
+from gapbatch.queries.findings import bar_length
 
-SERIES_DAY = [*SERIES, "session_date"]
 _COLUMNS: Columns = {
     **dict.fromkeys(SERIES, pl.String),
     "session_date": pl.Date,
@@ -23,10 +22,7 @@ _COLUMNS: Columns = {
     "evidence_removed": pl.List(pl.String),
 }
 CHANGES = pl.Schema(_COLUMNS)
-# Seconds from three days before a session's date, which leaves room for any session.
-_SECOND_BITS = 20
 BATCH_ROWS = 120_000
-_LEAD = 3 * clock.DAY
 
 
 def instrument_batches(*tables: pl.LazyFrame) -> list[pl.Expr]:
@@ -52,62 +48,38 @@ def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) 
 
     Besides the columns of CHANGES, each run has `row`: its row in `after`, if it has one.
     """
-    units = (
-        days.select(SERIES_DAY).unique().sort(SERIES_DAY).with_columns(unit=pl.int_range(pl.len()))
-    )
-    shift = (
-        pl.col("unit") * (clock.SECOND << _SECOND_BITS)
-        - pl.col("session_date").to_physical().cast(pl.Int64) * clock.DAY
-        + _LEAD
-    )
-    keys = {
-        end: (pl.col(time).to_physical() + shift) // clock.SECOND
-        for end, time in (("lo", "start"), ("hi", "end"))
-    }
+    numbered = days.select(SERIES_DAY).unique().sort(SERIES_DAY).with_row_index("instrument_day")
     old, new = (
-        side.with_row_index("row")
-        .join(units, SERIES_DAY)
-        .select("row", "classification", "evidence_ids", **keys)
-        .sort("lo")
+        intervals.tidied(
+            side.with_row_index("row")
+            .join(numbered, SERIES_DAY, maintain_order="left")
+            .select("instrument_day", "row", pl.col("start", "end").to_physical()),
+            "instrument_day",
+        )
         for side in (before, after)
     )
-    lo, hi = between(
-        distinct(np.concatenate([side[end].to_numpy() for side in (old, new) for end in keys]))
+    runs = intervals.split([old, new], "instrument_day")
+    runs = runs.with_columns(
+        old_row=old["row"].gather(intervals.last_touched(runs, old, "instrument_day")),
+        row=new["row"].gather(intervals.last_touched(runs, new, "instrument_day")),
     )
-    old_row, new_row = _covering(old, lo), _covering(new, lo)
     was, now = (
-        side["classification"].gather(row).fill_null("present")
-        for side, row in ((old, old_row), (new, new_row))
+        lookup(side["classification"], row) for side, row in ((before, "old_row"), (after, "row"))
     )
-    differs = was != now
-    lo, hi = lo[differs.to_numpy()], hi[differs.to_numpy()]
-    no_ids = pl.lit([], pl.List(pl.String))
+    changed = runs.with_columns(before=was.fill_null("present"), after=now.fill_null("present"))
+    changed = changed.filter(pl.col("before") != pl.col("after"))
     old_ids, new_ids = (
-        pl.lit(side["evidence_ids"].gather(row.filter(differs))).fill_null(no_ids)
-        for side, row in ((old, old_row), (new, new_row))
+        lookup(before["evidence_ids"], "old_row"),
+        lookup(after["evidence_ids"], "row"),
     )
-    size = bar_length(units["bar_size"])
-    start, end = (pl.lit(pl.Series(key)) * clock.SECOND - shift for key in (lo, hi))
-    both_absent = (pl.col("before") != "present") & (pl.col("after") != "present")
-    changed: pl.DataFrame = units[lo >> _SECOND_BITS]
-    return changed.with_columns(before=was.filter(differs), after=now.filter(differs)).select(
-        *SERIES_DAY,
-        start.cast(INSTANT).alias("start"),
-        end.cast(INSTANT).alias("end"),
-        (-((start - end) // size)).alias("slot_count"),
-        "before",
-        "after",
+    both_absent = pl.col("old_row").is_not_null() & pl.col("row").is_not_null()
+    described = changed.with_columns(numbered[changed["instrument_day"]]).with_columns(
+        slot_count=ceil_div(LENGTH, bar_length(numbered["bar_size"])),
         evidence_added=pl.when(both_absent)
         .then(new_ids.list.set_difference(old_ids))
         .otherwise(pl.lit(["input:bars"])),
         evidence_removed=pl.when(both_absent)
         .then(old_ids.list.set_difference(new_ids))
-        .otherwise(no_ids),
-        row=new["row"].gather(new_row.filter(differs)),
+        .otherwise(pl.lit([], pl.List(pl.String))),
     )
-
-
-def _covering(side: pl.DataFrame, points: Array) -> pl.Series:
-    row = np.searchsorted(side["lo"].to_numpy(), points, "right") - 1
-    covered = np.append(side["hi"].to_numpy(), -1)[row] > points
-    return arrays.to_series(arrays.to_arrow(np.maximum(row, 0), valid=covered))
+    return conform(described, CHANGES).with_columns(changed["row"])

@@ -1,70 +1,36 @@
 """The ladder for one slot, rung by rung, with its evidence."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
 from datetime import date, datetime
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gapbatch.bars.universe import fold, folded
+from gapbatch.bars.daily import session_opens
 from gapbatch.batch.summary import SUPPLIED_BY
 from gapbatch.calendars.hours import hours_text
 from gapbatch.calendars.model import Calendar
-from gapbatch.core import clock
+from gapbatch.core import clock, zones
 from gapbatch.core.errors import InputError
 from gapbatch.core.json_rows import as_json_rows
 from gapbatch.core.schemas import SERIES
 from gapbatch.core.vocabulary import LAYERS, OPEN_ENDED_STATUSES, REPAIRS, UNKNOWN
+from gapbatch.evidence.addressing import speaks_of
 from gapbatch.ladder.rungs import LADDER
-from gapbatch.queries import Tables, spelling_of
-from gapbatch.queries.row_times import sessions_of
+from gapbatch.queries.findings import Findings, Tables, spelling_of
 from gapbatch.queries.slots import slots
 from gapbatch.sources import stamps
-from gapbatch.sources.cells import Place
+from gapbatch.sources.cells import BadCellError
+from gapbatch.sources.wall_clock import to_utc
 
 _SHOWN_FILES = 3
 
 
-@dataclass(frozen=True)
-class Explanation:
-    """Print it for the story, or read its fields."""
-
-    instrument: str
-    start: str
-    end: str
-    timezone: str
-    classification: str
-    decisive_layer: str
-    reason: str
-    repair: str
-    hint: str | None
-    warnings: list[str]
-    # Each step of the ladder: its layer, the states it looks at, and passed, decides or not
-    # reached.
-    rungs: list[dict[str, Any]]
-    evidence: list[dict[str, Any]]
-    would_settle: list[str]
-    anomalies: list[dict[str, Any]]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __repr__(self) -> str:
-        from gapbatch.views.terminal import explanation_text
-
-        return explanation_text(self.to_dict())
-
-
 def explain(
-    record: Mapping[str, Any],
-    tables: Tables,
-    calendars: Mapping[str, Calendar],
-    instrument: str,
-    when: str | date,
-    narrowed: Mapping[str, str | None],
-) -> Explanation:
+    findings: Findings, instrument: str, when: str | date, narrowed: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """The fields of an `Explanation`."""
+    record, tables, calendars = findings.record, findings.table, findings.calendars
     name = spelling_of(tables, instrument)
     chosen = [
         pl.col(column) == value
@@ -92,7 +58,7 @@ def explain(
     calendar = calendars[days[-1, "calendar_version"]]
     moment, is_date = _moment(when, calendar)
     if days[-1, "bar_size"] == "1d" and not is_date:
-        moment = int(sessions_of(np.array([moment]), False, calendar)[0])
+        moment = session_opens(pl.Series([moment]), False, calendar).item()
     around = pl.col("session_date").is_between(
         clock.day_date(moment // clock.DAY - 1), clock.day_date(moment // clock.DAY + 1)
     )
@@ -111,7 +77,7 @@ def explain(
     suspect = nearby("anomalies").filter(
         pl.col("start") < slot["end"], pl.col("end") > slot["start"]
     )
-    return Explanation(
+    return dict(
         instrument=name,
         start=clock.iso(clock.micros(slot["start"])),
         end=clock.iso(clock.micros(slot["end"])),
@@ -132,19 +98,15 @@ def _moment(when: str | date, calendar: Calendar) -> tuple[int, bool]:
     """The instant, and whether only a date was given."""
     text = when.isoformat() if isinstance(when, date | datetime) else str(when)
     try:
-        parsed = stamps.parse(pl.Series([text]), "time", Place("TIME"))
-        instants = (
-            parsed.values
-            if parsed.dates_only
-            else stamps.to_utc(parsed, calendar.timezone, "time", Place("TIME"))
-        )
-        clock.instant(instants[0])
-    except (InputError, OverflowError):
+        parsed = stamps.parse(pl.Series([text]))
+        moment = (parsed.values if parsed.dates_only else to_utc(parsed, calendar.timezone)).item()
+        clock.instant(moment)
+    except (BadCellError, InputError, TypeError):
         raise InputError(
             f"{text!r} is not a time, or not a single one in {calendar.timezone}.",
             "write '2024-03-05 09:30' in venue time, or 2024-03-05T14:30:00Z.",
         ) from None
-    return int(instants[0]), parsed.dates_only
+    return moment, parsed.dates_only
 
 
 def _no_slot(
@@ -153,7 +115,7 @@ def _no_slot(
     if count:
         return InputError(f"{name} has {count:,} slots on that date.", "add a time of day.")
     return InputError(
-        f"{name} has no slot at {clock.wall_text(moment, calendar.timezone)} {calendar.timezone}: "
+        f"{name} has no slot at {zones.wall_text(moment, calendar.timezone)} {calendar.timezone}: "
         "nights, weekends, breaks and times outside the window have none.",
         f"give a time within a session from {days['session_date'].min()!s} to "
         f"{days['session_date'].max()!s}.",
@@ -220,9 +182,8 @@ def _evidence(
         & (pl.col("end") > slot["start"])
         & pl.col("status").is_in(OPEN_ENDED_STATUSES)
     )
-    ours = (folded(pl.col("instrument")) == fold(slot["instrument"])).fill_null(True)
     wanted = (
-        touches & ours
+        touches & speaks_of(slot)
         if slot["classification"] == "present"
         else pl.col("evidence_id").is_in(slot["evidence_ids"])
     )

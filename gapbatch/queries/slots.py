@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from gapbatch.core.schemas import DIAGNOSES, SERIES
+from gapbatch.core.schemas import DIAGNOSES, SERIES, SERIES_DAY
 from gapbatch.ladder.rungs import LADDER
-from gapbatch.queries import Tables, bar_length
+from gapbatch.queries.findings import Tables, bar_length
 
-_DAY = [*SERIES, "session_date"]
 _PRESENT = LADDER[0]
 
 
@@ -30,16 +29,20 @@ def slots(tables: Tables, instruments: Iterable[str] | None) -> pl.LazyFrame:
         tables(name).filter(wanted) for name in ("coverage", "diagnoses", "anomalies")
     )
     size = bar_length(coverage.select(pl.col("bar_size").unique()).collect().to_series())
-    days = coverage.select(*_DAY, "calendar_version", "listed", any_expected=pl.col("expected") > 0)
+    days = coverage.select(
+        *SERIES_DAY, "calendar_version", "listed", any_expected=pl.col("expected") > 0
+    )
     stretches = days.filter("listed").join(
         tables("grid").unique(), ["calendar_version", "session_date"]
     )
-    columns = [*_DAY, "start", "end", "slot_count", "expected", "calendar_version"]
+    columns = [*SERIES_DAY, "start", "end", "slot_count", "expected", "calendar_version"]
     stretches = stretches.with_columns(expected=pl.col("expected") & pl.col("any_expected")).select(
         columns
     )
     outside = anomalies.filter(pl.col("kind").is_in(["outside_session", "outside_lifetime"]))
-    outside = outside.join(days, _DAY).with_columns(slot_count="bar_count", expected=pl.lit(False))
+    outside = outside.join(days, SERIES_DAY).with_columns(
+        slot_count="bar_count", expected=pl.lit(False)
+    )
     in_slots = _between_absences(
         stretches, pl.concat([diagnoses.select(columns), outside.select(columns)]), size
     )
@@ -58,7 +61,7 @@ def slots(tables: Tables, instruments: Iterable[str] | None) -> pl.LazyFrame:
 def _between_absences(stretches: pl.LazyFrame, taken: pl.LazyFrame, size: pl.Expr) -> pl.LazyFrame:
     """What is left of each stretch of slots once the taken runs are removed: the present bars."""
     whole = stretches.rename({"start": "first", "end": "last"})
-    within = whole.join(taken.select(*_DAY, "start", "end"), _DAY).filter(
+    within = whole.join(taken.select(*SERIES_DAY, "start", "end"), SERIES_DAY).filter(
         pl.col("start") < pl.col("last"), pl.col("end") > pl.col("first")
     )
     closers = whole.with_columns(start="last", end="last")

@@ -12,7 +12,7 @@ from gapbatch.batch import gate
 from gapbatch.core.config import Config
 from gapbatch.core.json_rows import as_json_rows
 from gapbatch.ledger import actions
-from gapbatch.recovery import claims as desk
+from gapbatch.recovery import claims
 from gapbatch.recovery.fetchers import Fetch, Fetcher, Request, make_fetcher
 from gapbatch.store.manifests import Transaction, commit
 from gapbatch.store.objects import Objects
@@ -84,7 +84,7 @@ def _batches(requests: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 def _claim(config: Config, now: int, batch: pl.DataFrame, transaction: Transaction) -> pl.DataFrame:
-    return desk.claim(transaction, config.jobs, now, batch)
+    return claims.claim(transaction, config.jobs, now, batch)
 
 
 def _record(
@@ -97,14 +97,14 @@ def _record(
     transaction: Transaction,
 ) -> None:
     jobs = config.chosen(batch[0, "job"])
-    rows = desk.descendants(
+    rows = claims.descendants(
         transaction.base, jobs, now, batch["gap_ids"].explode().to_list(), batch
     )
     # If the lease ran out and another writer claimed the row, the attempt is no longer this one.
     ours = rows.filter(
         pl.col("lease_until_ms").is_not_null(), pl.col("last_attempt_ms") == claimed_at // 1000
     )
-    desk.change_rows(
+    claims.change_rows(
         transaction,
         jobs,
         now,

@@ -11,14 +11,8 @@ from gapbatch.core.config import Job
 from gapbatch.core.errors import InputError
 from gapbatch.core.schemas import GRID, LEDGER
 from gapbatch.ledger import actions
-from gapbatch.ledger.requests import (
-    REQUESTS,
-    blocked_by,
-    is_eligible,
-    most_important,
-    plan_requests,
-    rules_of,
-)
+from gapbatch.ledger.eligibility import blocked_by, is_eligible, rules_of
+from gapbatch.ledger.requests import REQUESTS, most_important, plan_requests
 from gapbatch.ledger.rules import milliseconds, with_state
 from gapbatch.nightly.ledger import Ledger
 from gapbatch.store import index

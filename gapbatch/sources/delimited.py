@@ -3,20 +3,16 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from gapbatch.core import arrays
 from gapbatch.core.errors import InputError
-from gapbatch.core.spans import Array
-from gapbatch.sources.cells import text
-from gapbatch.sources.locate import Input
-from gapbatch.sources.pieces import Chunk, Piece, readable
+from gapbatch.sources import streams
 from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.source import ORIGIN, Chunk, NotAlikeError, Origin
 
 _SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 40
@@ -29,32 +25,62 @@ class Dialect(NamedTuple):
     sample: str = ""
 
 
-@dataclass(kw_only=True)
-class DelimitedPiece(Piece):
+@dataclass(frozen=True)
+class DelimitedChunk(Chunk):
     separator: str
-    lines: bytes
+    # For each origin: whole lines, and how many they are.
+    blocks: Sequence[bytes]
+    line_counts: Sequence[int]
+    is_text = True
 
-    def read(
-        self, columns: Sequence[str], numbers: Sequence[str] = (), labels: Sequence[str] = ()
-    ) -> Iterator[Chunk]:
+    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
         try:
-            frame = self._parse(columns, numbers)
+            rows = self._parse(columns, numbers)
         except pl.exceptions.ComputeError:
             # As text, the cells can be cleaned, or the bad one named.
-            with readable(self.file):
-                frame = self._parse(columns, ())
-        yield {name: frame[name] for name in columns}
+            rows = self._parse(columns, ())
+        origin = pl.lit(0, pl.UInt8)
+        if len(self.blocks) > 1:
+            if rows.height != sum(self.line_counts):
+                raise NotAlikeError
+            origin = pl.int_range(len(self.blocks)).repeat_by(pl.Series(self.line_counts)).explode()
+        return rows.with_columns(origin.alias(ORIGIN)).lazy()
 
     def _parse(self, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
-        schema = {name: pl.Float64 if name in numbers else pl.String for name in self.headers}
         lines = pl.scan_csv(
-            self.lines,
+            b"".join(self.blocks),
             has_header=False,
             separator=self.separator,
-            schema=schema,
+            schema={name: pl.Float64 if name in numbers else pl.String for name in self.headers},
             missing_columns="insert",
         )
-        return lines.select(columns).collect()
+        return lines.select(pl.selectors.by_name(columns)).collect()
+
+
+def joined(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """The same rows, with small neighbours of one dialect as one chunk."""
+    waiting: list[DelimitedChunk] = []
+    size = 0
+    for chunk in chain(chunks, [None]):
+        lines = chunk if isinstance(chunk, DelimitedChunk) else None
+        size += len(lines.blocks[0]) if lines else 0
+        if waiting and not (lines and _alike(lines, waiting[0]) and size <= streams.BLOCK_BYTES):
+            yield replace(
+                waiting[0],
+                origins=[one.origins[0] for one in waiting],
+                blocks=[one.blocks[0] for one in waiting],
+                line_counts=[one.line_counts[0] for one in waiting],
+            )
+            waiting, size = [], len(lines.blocks[0]) if lines else 0
+        if lines:
+            waiting.append(lines)
+        elif chunk:
+            yield chunk
+
+
+def _alike(chunk: DelimitedChunk, other: DelimitedChunk) -> bool:
+    starts_a_file = not (chunk.origins[0].first_row or other.origins[0].first_row)
+    return starts_a_file and (chunk.separator, chunk.headers) == (other.separator, other.headers)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -124,9 +150,9 @@ def _distinct_names(headers: Sequence[str], width: int) -> list[str]:
     return names
 
 
-def delimited_pieces(
-    source: Input, file: str, blocks: Iterable[bytes], vocabulary: Vocabulary, order: str | None
-) -> Iterator[Piece]:
+def delimited_chunks(
+    origin: Origin, blocks: Iterable[bytes], vocabulary: Vocabulary
+) -> Iterator[Chunk]:
     blocks = iter(blocks)
     first = next(blocks)
     top = first.split(b"\n", _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
@@ -139,19 +165,13 @@ def delimited_pieces(
     full_width = min([*widths[:1], len(dialect.headers)]) if widths[1:] else len(dialect.headers)
     row = 0
     for block in chain([first[sum(len(line) + 1 for line in top[:skipped]) :]], blocks):
-        rows = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        _require_whole_last_line(block, dialect.separator, full_width, file, row + rows)
-        yield DelimitedPiece(
-            source=source,
-            file=file,
-            headers=headers,
-            first_row=row,
-            sample=dialect.sample,
-            date_order=order,
-            separator=dialect.separator,
-            lines=block if block and not block.isspace() else b"\n",
-        )
-        row += rows
+        count = block.count(b"\n")
+        _require_whole_last_line(block, dialect.separator, full_width, origin.file, row + count)
+        if not block.endswith(b"\n"):
+            block, count = block + b"\n", count + 1
+        where = origin._replace(first_row=row, sample=dialect.sample)
+        yield DelimitedChunk([where], headers, dialect.separator, [block], [count])
+        row += count
 
 
 def _require_whole_last_line(block: bytes, separator: str, width: int, file: str, row: int) -> None:
@@ -163,20 +183,3 @@ def _require_whole_last_line(block: bytes, separator: str, width: int, file: str
             f"({last!r:.80}); the file looks truncated.",
             "download or export the file again, or remove the last line.",
         )
-
-
-def data_rows(chunk: Chunk, role: str, header: str) -> Array | None:
-    """Leave out empty rows, and the header where it is repeated. None if there are none."""
-    key = arrays.to_series(chunk[role])
-    if key.dtype != pl.String:
-        return None
-    # Times start with a digit, unlike headers and blanks.
-    if not key.has_nulls() and "0" <= str(key.min()) <= str(key.max()) < ":":
-        return None
-    suspects = ((key < "0") | (key == header)).fill_null(True).arg_true()
-    if not len(suspects):
-        return None
-    blank = [text(arrays.to_series(column).gather(suspects)).is_null() for column in chunk.values()]
-    dropped = np.logical_and.reduce([column.to_numpy() for column in blank])
-    dropped |= (key.gather(suspects) == header).fill_null(False).to_numpy()
-    return np.delete(np.arange(len(key)), suspects.to_numpy()[dropped])

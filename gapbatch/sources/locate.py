@@ -1,19 +1,19 @@
-"""From what the user named (files, folders, globs, frames) to a list of inputs."""
+"""From what the user named (files, folders, globs, frames) to a list of sources."""
 
 import glob
-import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, BinaryIO
-from urllib.parse import unquote
+from typing import Any
 
 from gapbatch.core.errors import InputError
 from gapbatch.core.settings import source_name
 from gapbatch.sources import remote
+from gapbatch.sources.files import File
+from gapbatch.sources.frames import Frame
+from gapbatch.sources.source import Source
 
 _DATA_FILE = re.compile(
     r"\.(parquet|pq|feather|arrow|ipc|csv|tsv|tab|txt|log|json|jsonl|ndjson|dbn|xml|rss|zip|gz|zst)$"
@@ -25,47 +25,18 @@ _NOT_DATA = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Input:
-    """One file, or one frame in memory."""
-
-    name: str
-    size: int = 0
-    version: str = ""
-    frame: Any = field(default=None, compare=False, repr=False)
-    # Absolute, so that a worker with another working folder finds the file.
-    location: str = ""
-    # The same for every name and link of one file.
-    identity: object = field(default=None, compare=False)
-
-    def open(self) -> BinaryIO:
-        if remote.is_remote(self.location):
-            return io.BufferedReader(remote.RangeReader(self.location, self.size), 1 << 20)
-        return Path(self.location).open("rb")
-
-    @property
-    def hive_keys(self) -> dict[str, str]:
-        """The key=value folders on the way to the file."""
-        folders = (part.partition("=") for part in re.split(r"[/\\]", self.location)[:-1])
-        return {key: unquote(value) for key, equals, value in folders if equals and value}
-
-    @property
-    def fingerprint(self) -> dict[str, Any]:
-        return {"file": self.name, "size": self.size, "version": self.version}
-
-
 def locate(
     sources: Iterable[Any], allow_empty: bool = False, skipped: list[str] | None = None
-) -> list[Input]:
-    """The inputs in the order given, and by name within a folder or glob. Each comes once.
+) -> list[Source]:
+    """The sources in the order given, and by name within a folder or glob. Each comes once.
 
     Files in a folder that are of no known type are added to `skipped`.
     """
-    found: dict[object, Input] = {}
+    found: dict[object, Source] = {}
     for position, source in enumerate(sources):
         if not isinstance(source, str | os.PathLike):
             name = source_name(source) + (f" {position + 1}" if position else "")
-            found[name] = Input(name, frame=source)
+            found[name] = Frame(name, identity=id(source), frame=source)
             continue
         named = str(source)
         try:
@@ -88,13 +59,21 @@ def locate(
     return list(found.values())
 
 
+def read_text(path: str) -> str:
+    """A small file that is not a table, such as a calendar."""
+    file = locate([path])[0]
+    assert isinstance(file, File)
+    with file.open() as handle:
+        return handle.read().decode("utf-8-sig")
+
+
 def _holds_data(relative: str) -> bool:
     *folders, name = relative.lower().split("/")
     hidden = any(folder.startswith((".", "_")) and "=" not in folder for folder in folders)
     return bool(_DATA_FILE.search(name)) and not _NOT_DATA.search(name) and not hidden
 
 
-def _files(named: str, skipped: list[str]) -> Iterator[Input]:
+def _files(named: str, skipped: list[str]) -> Iterator[File]:
     path = Path(named).expanduser()
     if path.exists() or not glob.has_magic(named):
         paths = [path]
@@ -108,7 +87,7 @@ def _files(named: str, skipped: list[str]) -> Iterator[Input]:
             yield _file(str(one), os.path.abspath(one))  # noqa: PTH100
 
 
-def _folder(root: Path, skipped: list[str]) -> Iterator[Input]:
+def _folder(root: Path, skipped: list[str]) -> Iterator[File]:
     def fail(error: OSError) -> None:
         raise error
 
@@ -129,22 +108,17 @@ def _folder(root: Path, skipped: list[str]) -> Iterator[Input]:
             yield _file(f"{folder}{os.sep}{name}", f"{real}{os.sep}{name}")
 
 
-def _file(name: str, location: str) -> Input:
+def _file(name: str, location: str) -> File:
     status = os.stat(name)  # noqa: PTH116
     identity = (status.st_dev, status.st_ino) if status.st_ino else location
-    return Input(
-        name,
-        status.st_size,
-        f"{status.st_mtime_ns}-{status.st_ctime_ns}",
-        location=location,
-        identity=identity,
-    )
+    version = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return File(name, version, status.st_size, location, identity)
 
 
-def _objects(url: str) -> Iterator[Input]:
+def _objects(url: str) -> Iterator[File]:
     magic = re.search(r"[*?[]", url)
     root = url[: magic.start()].rpartition("/")[0] if magic else url.rstrip("/")
     for address, size, version in sorted(remote.list_objects(root)):
         wanted = address == root or _holds_data(address[len(root) + 1 :])
         if wanted and (not magic or fnmatchcase(address, url.replace("**/", "*"))):
-            yield Input(address, size, version, location=address, identity=address)
+            yield File(address, version, size, address, address)

@@ -1,71 +1,46 @@
-"""Parquet files, read a few row groups at a time."""
+"""Parquet files. Those with the same columns are scanned as one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 
-from gapbatch.sources.locate import Input
-from gapbatch.sources.pieces import PIECE_ROWS, Chunk, Piece, readable
-from gapbatch.sources.remote import is_remote
+from gapbatch.sources import remote
+from gapbatch.sources.source import ORIGIN, Chunk, Origin, readable
 
 
-def _handle(source: Input) -> pa.NativeFile:
-    if is_remote(source.location):
-        return pa.PythonFile(source.open(), "r")
-    return pa.OSFile(source.location)
+@dataclass(frozen=True)
+class ParquetChunk(Chunk):
+    # The rows to read, where one file is too long for one chunk.
+    length: int | None = None
+
+    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
+        rows, paths = _scan(self.origins), [origin.path for origin in self.origins]
+        if self.length:
+            rows = rows.slice(self.origins[0].first_row, self.length)
+        index = pl.col(ORIGIN).cast(pl.Enum(paths)).to_physical()
+        return rows.select(
+            pl.selectors.by_name(columns), index if paths[1:] else pl.lit(0, pl.UInt8).alias(ORIGIN)
+        )
 
 
-@dataclass(kw_only=True)
-class ParquetPiece(Piece):
-    metadata: pq.FileMetaData
-    row_groups: range
-    rows: int
-
-    def read(
-        self, columns: Sequence[str], numbers: Sequence[str] = (), labels: Sequence[str] = ()
-    ) -> Iterator[Chunk]:
-        with readable(self.file), _handle(self.source) as handle:
-            file = pq.ParquetFile(
-                handle, metadata=self.metadata, read_dictionary=labels, pre_buffer=False
-            )
-            if self.rows > 3 * PIECE_ROWS:
-                tables = file.iter_batches(PIECE_ROWS, self.row_groups, columns, use_threads=False)
-            else:
-                tables = [file.read_row_groups(self.row_groups, columns, use_threads=False)]
-            for table in tables:
-                yield {name: table[name] for name in columns}
-
-    def all_positive(self, column: str) -> bool:
-        if self.metadata.num_columns != len(self.headers):
-            return False
-        index = self.headers.index(column)
-        for group in self.row_groups:
-            known = self.metadata.row_group(group).column(index).statistics
-            if known is None or not known.has_min_max or known.null_count != 0:
-                return False
-            if not isinstance(known.min_raw, int | float) or not known.min > 0:
-                return False
-        return True
+def _scan(origins: Sequence[Origin]) -> pl.LazyFrame:
+    paths = [origin.path for origin in origins]
+    return pl.scan_parquet(paths, include_file_paths=ORIGIN, **remote.scan_options(paths[0]))
 
 
-def parquet_pieces(source: Input) -> Iterator[Piece]:
-    with _handle(source) as handle:
-        file = pq.ParquetFile(handle)
-    metadata, headers = file.metadata, file.schema_arrow.names
-    sizes = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
-    first = first_row = rows = 0
-    for index, size in enumerate([*sizes, None]):
-        if size is None or (rows and rows + size > PIECE_ROWS):
-            yield ParquetPiece(
-                source=source,
-                file=source.name,
-                headers=headers,
-                first_row=first_row,
-                metadata=metadata,
-                row_groups=range(first, index),
-                rows=rows,
-            )
-            first, first_row, rows = index, first_row + rows, 0
-        rows += size or 0
+def parquet_chunks(origins: Sequence[Origin], most_rows: int) -> Iterator[Chunk]:
+    """Files whose columns differ raise, here or when their chunk is read."""
+    first = origins[0]
+    with readable(first.file):
+        rows = _scan(origins)
+        headers = [name for name in rows.collect_schema() if name != ORIGIN]
+        count = rows.select(pl.len()).collect().item()
+    if count <= most_rows:
+        yield ParquetChunk(origins, headers)
+    elif middle := len(origins) // 2:
+        yield from parquet_chunks(origins[:middle], most_rows)
+        yield from parquet_chunks(origins[middle:], most_rows)
+    else:
+        for row in range(0, count, most_rows):
+            yield ParquetChunk([first._replace(first_row=row)], headers, most_rows)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gapbatch.core.errors import InputError, first_line
 
@@ -54,6 +54,13 @@ def _bucket(name: str, environment: tuple[tuple[str, str], ...]) -> "S3Store":
     return S3Store(name, retry_config={"max_retries": 4})
 
 
+def without_secrets(error: BaseException) -> Exception:
+    text = str(error) or type(error).__name__
+    for secret in filter(None, map(os.environ.get, _SECRETS)):
+        text = text.replace(secret, "***")
+    return Exception(text)
+
+
 @contextmanager
 def reporting(url: str) -> Iterator[None]:
     """Word the client's errors, which can quote a signed request, without any credential."""
@@ -64,11 +71,8 @@ def reporting(url: str) -> Iterator[None]:
     except AlreadyExistsError:
         raise FileExistsError(url) from None
     except BaseError as error:
-        text = str(error)
-        for secret in filter(None, map(os.environ.get, _SECRETS)):
-            text = text.replace(secret, "***")
         raise InputError(
-            f"{url}: {first_line(Exception(text))}.",
+            f"{url}: {first_line(without_secrets(error))}.",
             "check the bucket, AWS_ENDPOINT_URL, AWS_REGION and the credentials.",
         ) from None
 
@@ -87,37 +91,44 @@ def list_objects(url: str) -> list[tuple[str, int, str]]:
     return [(f"{root}/{item['path']}", item["size"], str(item["e_tag"])) for item in found]
 
 
-class RangeReader(io.RawIOBase):
-    """An object as a seekable file, fetched range by range."""
+class _Object(io.RawIOBase):
+    """obstore's ranged reader, with the methods that the standard library's readers call."""
 
-    def __init__(self, url: str, size: int) -> None:
-        self._url, self._size, self._position = url, size, 0
-        self._bucket, self._key = bucket_and_key(url)
+    def __init__(self, url: str) -> None:
+        from obstore import open_reader
+
+        self._url = url
+        with reporting(url):
+            self._reader = open_reader(*bucket_and_key(url))
 
     def readable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return True
+    seekable = readable
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
+        return self._reader.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
-        length = max(0, min(len(buffer), self._size - self._position))
-        if length:
-            with reporting(self._url):
-                data = self._bucket.get_range(self._key, start=self._position, length=length)
-            buffer[:length] = memoryview(data)
-        self._position += length
-        return length
+        with reporting(self._url):
+            data = self._reader.read(len(buffer))
+        buffer[: len(data)] = memoryview(data)
+        return len(data)
 
 
-def polars_options() -> dict[str, str]:
-    """With a region, polars does not ask the network for one.
+def open_object(url: str) -> BinaryIO:
+    return io.BufferedReader(_Object(url))
 
-    It reads the other variables itself.
+
+def scan_options(location: object) -> dict[str, Any]:
+    """For polars to scan exactly the files that it is given, and ask the network nothing else.
+
+    With a region, it does not look one up. It reads the other variables itself.
     """
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-    return {"aws_region": region}
+    return {
+        "glob": False,
+        "hive_partitioning": False,
+        "credential_provider": None,
+        "storage_options": {"aws_region": region} if is_remote(location) else None,
+    }

@@ -1,52 +1,106 @@
-"""Tables whose columns are addressed by role: evidence, halts, logs, universes, overrides."""
+"""A chunk's rows with their columns named by role, and errors that name file, column and row."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
-import numpy as np
 import polars as pl
 
-from gapbatch.core import arrays, clock
-from gapbatch.core.schemas import INSTANT
-from gapbatch.sources import cells, stamps
-from gapbatch.sources.cells import Place
-from gapbatch.sources.containers import pieces
-from gapbatch.sources.delimited import DelimitedPiece, data_rows
-from gapbatch.sources.locate import Input
+from gapbatch.core import clock
+from gapbatch.core.errors import bad_cell
+from gapbatch.core.schemas import DAY_NUMBER, INSTANT
+from gapbatch.sources import cells, source, stamps
 from gapbatch.sources.roles import Vocabulary, says_utc
+from gapbatch.sources.source import ORIGIN, Chunk, NotAlikeError, Origin, Source, readable
+from gapbatch.sources.wall_clock import Stamps, to_utc
 
 _TRUTH = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Some rows of one file, without its empty rows. An absent column reads as all null."""
+    """`rows` has a column for each role of `headers`, with `origin` and `row` beside them.
 
-    columns: pl.DataFrame
-    headers: dict[str, str]
-    place: Place
-    date_order: str | None
+    It is a query, so a typed column goes from its file to its use without being held. Columns
+    that must be looked at come as series, and a role without a column reads as all null.
+    """
+
+    rows: pl.LazyFrame
+    headers: Mapping[str, str]
+    origins: Sequence[Origin]
+    date_order: str | None = None
+
+    @property
+    def file(self) -> str:
+        return self.origins[0].file
+
+    @cached_property
+    def types(self) -> pl.Schema:
+        return self.rows.collect_schema()
 
     def __len__(self) -> int:
-        return self.columns.height
+        return int(self.collect(self.rows.select(pl.len())).item())
 
     def has(self, *roles: str) -> bool:
         return all(role in self.headers for role in roles)
 
-    def with_date_order(self, order: str) -> "Sheet":
-        """For layouts whose order of day and month is known."""
-        return replace(self, date_order=order)
+    def with_rows(self, rows: pl.LazyFrame) -> Self:
+        return replace(self, rows=rows)
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Run a query of the rows. This is where a damaged file shows."""
+        with readable(self.file):
+            return query.collect()
+
+    def held(self) -> Self:
+        """The same rows in memory, for looking at many times."""
+        return self.with_rows(self.collect(self.rows).lazy())
+
+    def require_one_file(self) -> None:
+        """For a choice that rests on the cells, which each file must make for itself."""
+        if len(self.origins) > 1:
+            raise NotAlikeError
 
     def raw(self, role: str) -> pl.Series:
-        if role in self.headers:
-            return self.columns[role]
-        return pl.repeat(None, len(self), dtype=pl.String, eager=True).alias(role)
+        cells = pl.col(role) if self.has(role) else pl.repeat(None, pl.len(), dtype=pl.String)
+        return self.collect(self.rows.select(cells.alias(role))).to_series()
+
+    @contextmanager
+    def blaming(self, role: str) -> Iterator[None]:
+        """Word a bad cell of a role's column."""
+        try:
+            yield
+        except cells.BadCellError as bad:
+            row = self.collect(self.rows.select("row")).item(bad.position, 0)
+            header, first = self.headers.get(role, role), self.origins[0].first_row
+            raise bad_cell(self.file, header, first + row, bad.value, bad.fix) from None
+
+    def require(self, valid: pl.Series | pl.Expr, role: str, fix: str) -> None:
+        if isinstance(valid, pl.Expr):
+            valid = self.collect(self.rows.select(valid)).to_series()
+        if not valid.all(ignore_nulls=False):
+            with self.blaming(role):
+                cells.require(valid, self.raw(role), fix)
+
+    def without_empty_rows(self, key: str) -> Self:
+        """Leave out empty rows, and the header where it is repeated, by a column of text."""
+        if self.types[key] != pl.String:
+            return self
+        rows = self.collect(self.rows)
+        is_header = pl.col(key).eq_missing(self.headers[key])
+        # Blanks sort before digits and letters.
+        suspects = rows.filter((pl.col(key) < "0").fill_null(True) | is_header)
+        if suspects.is_empty():
+            return self.with_rows(rows.lazy())
+        flat = (suspects[role] for role in self.headers if not self.types[role].is_nested())
+        blank = pl.all_horizontal(pl.lit(cells.text(column).is_null()) for column in flat)
+        dropped = suspects.filter(blank | is_header)["row"]
+        return self.with_rows(rows.filter(~pl.col("row").is_in(dropped.implode())).lazy())
 
     def text(self, role: str) -> pl.Series:
-        return cells.plain_letters(cells.text(self.raw(role)))
-
-    def require(self, valid: pl.Series, role: str, fix: str) -> None:
-        self.place.require(valid, self.headers.get(role, role), self.raw(role), fix)
+        return cells.names(self.raw(role))
 
     def word(self, role: str, allowed: Sequence[str]) -> pl.Series:
         """A keyword, in any letter case."""
@@ -56,7 +110,7 @@ class Sheet:
 
     def boolean(self, role: str) -> pl.Series:
         """True or false; an empty cell is null."""
-        if self.raw(role).dtype == pl.Boolean:
+        if self.types.get(role) == pl.Boolean:
             return self.raw(role)
         values = self.text(role).str.to_lowercase()
         self.require(values.is_in(list(_TRUTH)) | values.is_null(), role, "write true or false.")
@@ -64,63 +118,68 @@ class Sheet:
 
     def integers(self, role: str) -> pl.Series:
         raw = self.raw(role)
-        values = (raw if raw.dtype.is_integer() else cells.text(raw).str.strip_suffix(".0")).cast(
-            pl.Int64, strict=False
-        )
+        digits = raw if raw.dtype.is_integer() else cells.text(raw).str.strip_suffix(".0")
+        values = digits.cast(pl.Int64, strict=False)
         self.require(values >= 0, role, "write a whole number that is not negative.")
         return values
 
-    def stamps(self, role: str, column: pl.Series | None = None) -> stamps.Stamps:
-        header = self.headers.get(role, role)
-        values = self.raw(role) if column is None else column
-        parsed = stamps.parse(values, header, self.place, self.date_order)
-        parsed = parsed._replace(values=stamps.without_sentinels(parsed.values))
-        stamps.require_plausible(parsed.values, header, self.place)
-        return parsed
+    def numbers(self, role: str) -> pl.Expr:
+        """Numbers, in which a blank is null or NaN."""
+        if self.types[role].is_numeric():
+            return pl.col(role) if self.types[role].is_integer() else pl.col(role).cast(pl.Float64)
+        self.require_one_file()
+        with self.blaming(role):
+            return pl.lit(cells.numbers(self.raw(role)))
+
+    def stamps(self, role: str, column: pl.Series | None = None) -> Stamps:
+        """Times as they are written. `column` stands in for the cells."""
+        with self.blaming(role):
+            return stamps.parse(self.raw(role) if column is None else column, self.date_order)
+
+    def time_column(self, role: str) -> pl.Series:
+        """The cells, joined to those of a `date` column if they hold only a time of day."""
+        times = self.raw(role)
+        if self.has("date") and role != "date" and stamps.is_time_of_day(times):
+            return stamps.join_date_and_time(self.raw("date"), times)
+        return times
 
     def instants(self, role: str, zone: str, column: pl.Series | None = None) -> pl.Series:
-        """Times in UTC; those without a zone are read in `zone`.
-
-        `column` stands in for the cells.
-        """
-        header = self.headers.get(role, role)
-        zone = "UTC" if says_utc(header) else zone
-        values = stamps.to_utc(self.stamps(role, column), zone, header, self.place)
-        return _with_nulls(role, values, values).cast(INSTANT)
+        """Times in UTC. Those without a zone are read in `zone`, unless the header says UTC."""
+        zone = "UTC" if says_utc(self.headers.get(role, role)) else zone
+        with self.blaming(role):
+            return to_utc(self.stamps(role, column), zone).cast(INSTANT).alias(role)
 
     def days(self, role: str) -> pl.Series:
         """Dates, as days since the epoch."""
-        values = self.stamps(role).values
-        return _with_nulls(role, values // clock.DAY, values)
+        return (self.stamps(role).values // clock.DAY).cast(DAY_NUMBER).alias(role)
 
 
-def _with_nulls(name: str, values: np.ndarray, parsed: np.ndarray) -> pl.Series:
-    return arrays.to_series(arrays.to_arrow(values, valid=parsed != stamps.BLANK)).alias(name)
+def sheet_of(
+    rows: pl.LazyFrame, headers: Mapping[str, str], chunk: Chunk, date_order: str | None
+) -> Sheet:
+    """`rows` is a scan of the chunk, and `headers` gives each role's column."""
+    named = {role: pl.selectors.by_name(header) for role, header in headers.items()}
+    by_role = rows.select(**named, origin=ORIGIN).with_row_index("row")
+    return Sheet(by_role, headers, chunk.origins, date_order or chunk.origins[0].date_order)
 
 
 def read_sheets(
-    inputs: Iterable[Input],
+    sources: Iterable[Source],
     vocabulary: Vocabulary,
     required: Sequence[str],
     date_order: str | None = None,
 ) -> Iterator[Sheet]:
-    for source in inputs:
-        for piece in pieces(source, vocabulary):
-            if not piece.headers:
-                continue
-            headers = vocabulary.match(piece.headers, piece.file)
-            for role in required:
-                if role not in headers:
-                    raise vocabulary.missing(role, piece.headers, piece.file)
-            vocabulary.refuse_misspellings(piece.headers, headers, piece.file)
-            row = piece.first_row
-            for chunk in piece.read(list(headers.values())):
-                frame = pl.DataFrame({r: arrays.to_series(chunk[h]) for r, h in headers.items()})
-                place = Place(piece.file, row)
-                row += frame.height
-                if isinstance(piece, DelimitedPiece):
-                    kept = data_rows(dict(frame.to_dict()), required[0], headers[required[0]])
-                    frame, place = (
-                        (frame, place) if kept is None else (frame[kept], place.keep(kept))
-                    )
-                yield Sheet(frame, headers, place, date_order or piece.date_order)
+    """Tables other than bars, a bounded number of rows at a time, each held in memory."""
+    for chunk in (chunk for one in sources for chunk in one.chunks(vocabulary, source.HELD_ROWS)):
+        if not chunk.headers:
+            continue
+        file = chunk.origins[0].file
+        headers = vocabulary.match(chunk.headers, file)
+        for role in required:
+            if role not in headers:
+                raise vocabulary.missing(role, chunk.headers, file)
+        vocabulary.refuse_misspellings(chunk.headers, headers, file)
+        with readable(file):
+            rows = chunk.scan(list(headers.values()))
+        sheet = sheet_of(rows, headers, chunk, date_order).held()
+        yield sheet.without_empty_rows(required[0]) if chunk.is_text else sheet

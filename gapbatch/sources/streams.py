@@ -7,26 +7,28 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO
 
-import pyarrow as pa
-
 from gapbatch.core import limits
 from gapbatch.core.errors import InputError
-from gapbatch.sources.locate import Input
 
 BLOCK_BYTES = 8 << 20
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 Blocks = Callable[[], Iterator[bytes]]
 
 
-def members(source: Input, magic: bytes) -> Iterator[tuple[str, Blocks]]:
-    """The name and unpacked content of the file, or of each file in a zip."""
-    limit = max(limits.UNPACK_FLOOR_BYTES, limits.UNPACK_RATIO * source.size)
-    if not magic.startswith(b"PK\x03\x04"):
-        codec = _CODECS.get(magic[:2])
-        opener = (lambda: pa.CompressedInputStream(source.open(), codec)) if codec else source.open
-        yield source.name, partial(_blocks, opener, source.name, limit, codec or source.size)
+def members(
+    opener: Callable[[], IO[bytes]], file: str, size: int, magic: bytes
+) -> Iterator[tuple[str, Blocks]]:
+    """The unpacked content of a file, or of each file in a zip, with `/` and that one's name."""
+    limit = max(limits.UNPACK_FLOOR_BYTES, limits.UNPACK_RATIO * size)
+    if codec := _CODECS.get(magic[:2]):
+        import pyarrow as pa
+
+        yield "", partial(_blocks, lambda: pa.CompressedInputStream(opener(), codec), file, limit)
         return
-    with source.open() as handle, zipfile.ZipFile(handle) as archive:
+    if not magic.startswith(b"PK\x03\x04"):
+        yield "", partial(_blocks, opener, file, limit, size)
+        return
+    with opener() as handle, zipfile.ZipFile(handle) as archive:
         entries = [
             entry
             for entry in archive.infolist()
@@ -37,19 +39,19 @@ def members(source: Input, magic: bytes) -> Iterator[tuple[str, Blocks]]:
         if any(entry.filename.lower().endswith(".csv") for entry in entries):
             entries = [entry for entry in entries if not entry.filename.lower().endswith(".txt")]
         if sum(entry.file_size for entry in entries) > limit:
-            raise _too_large(source.name, limit)
+            raise _too_large(file, limit)
         if not entries:
             raise ValueError("the archive holds no data file")
         for entry in entries:
-            name = f"{source.name}/{entry.filename}"
-            yield name, partial(_blocks, partial(archive.open, entry), name, limit, entry.file_size)
+            member, unpack = f"/{entry.filename}", partial(archive.open, entry)
+            yield member, partial(_blocks, unpack, file + member, limit, entry.file_size)
 
 
 def _blocks(
-    opener: Callable[[], IO[bytes]], file: str, limit: int, size: int | str
+    opener: Callable[[], IO[bytes]], file: str, limit: int, size: int = 0
 ) -> Iterator[bytes]:
     total = 0
-    step = min(size + 1, BLOCK_BYTES) if isinstance(size, int) and size else BLOCK_BYTES
+    step = min(size + 1, BLOCK_BYTES) if size else BLOCK_BYTES
     with opener() as stream:
         while block := stream.read(step):
             total += len(block)

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from gapbatch.core.clock import ISO_FORMAT
-from gapbatch.core.errors import InputError
+from gapbatch.core.errors import InputError, first_line
 
 # A spreadsheet would run these as formulas, or turn them into numbers, dates or booleans.
 _FORMULA = r"\s*[=+\-@]|[\t\r\n']"
@@ -29,18 +29,19 @@ def csv_text(frame: pl.DataFrame) -> str:
 
 def write_whole(path: str | Path, data: bytes) -> Path:
     """Write a file under another name first, so that a failure leaves an earlier one whole."""
-    target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        draft.write_bytes(data)
-        return draft.replace(target)
-    except OSError as error:
+        target = Path(path).expanduser().resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            draft.write_bytes(data)
+            return draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(
-            f"Cannot write {path}: {error.strerror}.", "name a file in a folder that exists."
+            f"Cannot write {path}: {cause}.", "name a file in a folder that exists."
         ) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def save_table(frame: pl.DataFrame, path: str | Path) -> None:

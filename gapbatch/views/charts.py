@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from gapbatch.api.result import Result
 from gapbatch.core.errors import InputError
-from gapbatch.queries import spelling_of
+from gapbatch.queries.findings import Findings, spelling_of
 from gapbatch.views.heat import SHADES, HeatMap, heat_map, ranked_series, worst_session
 from gapbatch.views.script import literal
 from gapbatch.views.timeline import COLOURS, Timeline, timeline
@@ -22,7 +21,7 @@ _WIDEST_CELL = 84
 
 
 def plot(
-    result: Result, instrument: str | None = None, session: str | date | None = None
+    result: Findings, instrument: str | None = None, session: str | date | None = None
 ) -> "altair.TopLevelMixin":
     """A heat map of instruments by session or, given an instrument, the timeline of one day."""
     import altair as alt

@@ -1,11 +1,12 @@
 """The text of `gapbatch demo`."""
 
-from gapbatch.api.result import Result
 from gapbatch.core.json_rows import as_json_rows
-from gapbatch.views.terminal import period, table_lines
+from gapbatch.queries.findings import Findings
+from gapbatch.views.terminal import period, summary_text
+from gapbatch.views.text import table_lines
 
 
-def _every_absence(result: Result) -> list[str]:
+def _every_absence(result: Findings) -> list[str]:
     zone = result.summary()["checked"]["timezone"]
     runs = result.diagnoses.group_by(
         "start", "end", "slot_count", "classification", "reason", maintain_order=True
@@ -23,16 +24,16 @@ def _every_absence(result: Result) -> list[str]:
     )
 
 
-def demo_text(day: Result, closure: Result) -> str:
+def demo_text(day: Findings, closure: Findings) -> str:
     return "\n".join(
         [
             "=== A synthetic half day: three instruments, with evidence ===\n",
-            repr(day),
+            summary_text(day.summary()),
             "\nEvery missing bar, and why",
             *_every_absence(day),
             "\n=== 5 December 2018: the NYSE closed for a day of mourning, "
             "so there are no bars ===\n",
-            repr(closure),
+            summary_text(closure.summary()),
             "\nNext: gapbatch diagnose YOUR_BARS --calendar XNYS",
         ]
     )

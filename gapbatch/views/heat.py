@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gapbatch.core.schemas import SERIES
-from gapbatch.core.vocabulary import CLASSES, LEDGER_CLASSES
+from gapbatch.core.vocabulary import CLASSES, LEDGER_CLASSES, to_follow_up
 from gapbatch.views.palette import CLASS_COLOURS
-from gapbatch.views.terminal import harmless, plural
+from gapbatch.views.text import harmless, plural
 
 MOST_ROWS = 24
 MOST_COLUMNS = 66
@@ -28,8 +28,7 @@ _CAPTION = "Share of expected bars that are missing, and not for a halt or a qui
 _DAY = pl.col("session_date")
 _COUNTS = ("expected", "missing", *CLASSES[1:])
 
-# Expected bars that the evidence does not excuse.
-TO_FOLLOW_UP = pl.col("missing") - pl.col("expected_halt") - pl.col("inactive")
+TO_FOLLOW_UP: pl.Expr = to_follow_up({name: pl.col(name) for name in _COUNTS})
 _SHARE = TO_FOLLOW_UP / pl.col("expected").clip(1)
 
 

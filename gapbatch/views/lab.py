@@ -2,14 +2,13 @@
 
 import json
 from itertools import groupby
-from os import PathLike
 from pathlib import Path
 
 from gapbatch.core.datasets import dataset
-from gapbatch.core.errors import InputError, first_line
 from gapbatch.core.vocabulary import LAYERS, REPAIRS, STATUS_FIELDS
 from gapbatch.ladder.decision import diagnose_gap
 from gapbatch.ladder.rungs import LADDER
+from gapbatch.store.saving import write_whole
 from gapbatch.views.palette import CLASS_COLOURS
 from gapbatch.views.typescript import javascript_module
 
@@ -23,19 +22,9 @@ _QUESTIONS = {
 }
 
 
-def write_lab(path: str | PathLike[str]) -> Path:
+def write_lab(path: str | Path) -> Path:
     """Write the lab to a file, replacing any that is there, and return its absolute path."""
-    page = _render_page()
-    try:
-        target = Path(path).expanduser().resolve()
-        target.write_text(page, encoding="utf-8")
-    except (OSError, RuntimeError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or first_line(error)
-        raise InputError(
-            f"{path}: cannot write the lab: {cause}.",
-            "name a file, such as lab.html, in a folder that exists and that you can write to.",
-        ) from error
-    return target
+    return write_whole(path, _render_page().encode())
 
 
 def _render_page() -> str:

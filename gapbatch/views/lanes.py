@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from gapbatch.api.result import Result
-from gapbatch.bars.universe import fold, folded
 from gapbatch.core.vocabulary import CONFLICTING, LAYERS, UNKNOWN, Layer
+from gapbatch.evidence.addressing import speaks_of
+from gapbatch.queries.findings import Findings
 from gapbatch.views.palette import CLASS_COLOURS
 
 _USUAL, _EXCEPTION, _SUSPECT = "nothing unusual", "closed, halted, lost, gap or trades", "suspect"
@@ -22,7 +22,7 @@ LAYER_COLOURS = {
 
 
 def slot_lanes(
-    result: Result, series: Mapping[str, Any], every: pl.DataFrame, anomalies: pl.DataFrame
+    result: Findings, series: Mapping[str, Any], every: pl.DataFrame, anomalies: pl.DataFrame
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each lane's `slot`, `tone`, `status` and `detail`; a slot may have several rows, or none."""
     yield (
@@ -39,14 +39,12 @@ def slot_lanes(
         yield "anomalies", _over_slots(suspect, every)
 
 
-def _evidence_about(result: Result, series: Mapping[str, Any], every: pl.DataFrame) -> pl.DataFrame:
+def _evidence_about(
+    result: Findings, series: Mapping[str, Any], every: pl.DataFrame
+) -> pl.DataFrame:
     start, end = every["start"].min(), every["end"].max()
-    names_it = folded(pl.col("instrument")) == fold(series["instrument"])
-    carries_it = (
-        pl.col(key).str.to_uppercase() == series[key].upper() for key in ("venue", "feed")
-    )
     rows = result.evidence.filter(
-        *(applies.fill_null(True) for applies in (names_it, *carries_it)),
+        speaks_of(series),
         pl.col("start") < end,
         pl.coalesce("end", "start") >= start,
     )

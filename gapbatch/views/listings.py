@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from gapbatch.api.result import Result
 from gapbatch.core.json_rows import as_json_rows
 from gapbatch.core.vocabulary import GAP_STATUSES
+from gapbatch.queries.findings import Findings
 
 MOST_ROWS = 12
 Rows = list[dict[str, Any]]
@@ -24,7 +24,7 @@ def _collected(rows: pl.LazyFrame) -> pl.DataFrame:
     return rows.collect(engine="streaming")
 
 
-def _largest(result: Result, rows: pl.LazyFrame, size: str) -> Rows:
+def _largest(result: Findings, rows: pl.LazyFrame, size: str) -> Rows:
     """The largest rows, then the earliest, each with the `timezone` of its venue."""
     order = [-pl.col(size), pl.col("start"), pl.col("instrument"), pl.col("feed")]
     top = _collected(rows.bottom_k(MOST_ROWS, by=order)).sort(order)
@@ -44,7 +44,7 @@ def _largest(result: Result, rows: pl.LazyFrame, size: str) -> Rows:
     )
 
 
-def _listing(result: Result, totals: pl.DataFrame, rows: pl.LazyFrame, size: str) -> Listing:
+def _listing(result: Findings, totals: pl.DataFrame, rows: pl.LazyFrame, size: str) -> Listing:
     return Listing(totals.to_dicts(), _largest(result, rows, size), int(totals["rows"].sum()))
 
 
@@ -53,14 +53,14 @@ def _totals(rows: pl.LazyFrame, keys: list[str], size: str) -> pl.DataFrame:
     return totals.sort(-pl.col("size"), *keys)
 
 
-def anomalies(result: Result) -> Listing:
+def anomalies(result: Findings) -> Listing:
     rows = result.anomalies.select(
         "venue", "feed", "instrument", "start", "end", "bar_count", "kind", "file"
     )
     return _listing(result, _totals(rows, ["kind"], "bar_count"), rows, "bar_count")
 
 
-def ledger(result: Result) -> Listing:
+def ledger(result: Findings) -> Listing:
     """`largest` leaves out rows that are resolved or on hold."""
     gaps = result.table("gaps")
     totals = _totals(gaps, ["status", "hold", "reason", "classification"], "missing_bars_count")
@@ -83,7 +83,7 @@ def ledger(result: Result) -> Listing:
     return _listing(result, totals, live, "missing_bars_count")
 
 
-def changes(result: Result) -> Listing | None:
+def changes(result: Findings) -> Listing | None:
     """Slots whose class changed in a store's last run; None for a plain result."""
     rows = result.changes()
     if rows is None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gapbatch.views.terminal import harmless, plural, summary_text, table_lines
+from gapbatch.views.text import harmless, plural, table_lines
 
 NOTHING_DUE = "Nothing is due. `gapbatch gaps list` says what blocks each gap."
 CHANGE_COLUMNS = (
@@ -24,6 +24,9 @@ LEDGER_COLUMNS = (
 
 
 def _job_text(news: Mapping[str, Any]) -> str:
+    # Imported here, so that `--help` need not load polars.
+    from gapbatch.views.terminal import summary_text
+
     title = harmless(f"Job {news['job']}" + (f", commit {news['run']}" if news["run"] else ""))
     if not news["run"]:
         return f"{title}\n{summary_text(news)}"

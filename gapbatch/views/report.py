@@ -1,18 +1,19 @@
 """The report, one HTML file with no script, and the compact display for notebooks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from gapbatch.api.result import Result
-from gapbatch.core import clock
-from gapbatch.core.vocabulary import REPAIRS
+from gapbatch.core import clock, zones
+from gapbatch.core.vocabulary import REPAIRS, to_follow_up
+from gapbatch.queries.findings import Findings
 from gapbatch.store.saving import write_whole
 from gapbatch.views import listings, terminal
 from gapbatch.views.heat import SHADES, heat_map, is_series, ranked_series, worst_session
+from gapbatch.views.text import harmless, plural
 from gapbatch.views.timeline import COLOURS, Timeline, timeline
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ _ANOMALY_MEANINGS = {
 }
 
 
-def write_report(result: Result, out: str | Path) -> Path:
+def write_report(result: Findings, out: str | Path) -> Path:
     """Write the report, replacing any file that is there, and return its absolute path."""
     summary = result.summary()
     series = ranked_series(result.coverage)
@@ -41,7 +42,7 @@ def write_report(result: Result, out: str | Path) -> Path:
     text = page.render(
         summary=summary,
         record=result.record,
-        to_follow_up=_to_follow_up(summary),
+        to_follow_up=to_follow_up(summary["slots"] | {"missing": summary["missing"]}),
         heat=heat_map(result.coverage, series),
         timelines=list(_closer_looks(result, series)),
         changes=listings.changes(result),
@@ -51,17 +52,12 @@ def write_report(result: Result, out: str | Path) -> Path:
     return write_whole(out, text.encode(errors="replace"))
 
 
-def summary_html(result: Result) -> str:
+def summary_html(result: Findings) -> str:
     """The verdict, the classes and the top incidents, from the summary alone."""
     return _templates().get_template("summary.html.j2").render(summary=result.summary())
 
 
-def _to_follow_up(summary: Mapping[str, Any]) -> int:
-    slots = summary["slots"]
-    return int(summary["missing"] - slots["expected_halt"] - slots["inactive"])
-
-
-def _closer_looks(result: Result, series: pl.DataFrame) -> Iterator[Timeline]:
+def _closer_looks(result: Findings, series: pl.DataFrame) -> Iterator[Timeline]:
     """The worst session of each series that stands out most, if it lacks a bar."""
     for one in series.head(_MOST_TIMELINES).filter(pl.col("missing") > 0).iter_rows(named=True):
         if one["bar_size"] != "1d":
@@ -71,7 +67,7 @@ def _closer_looks(result: Result, series: pl.DataFrame) -> Iterator[Timeline]:
 def _wall_time(moment: str | None, zone: str) -> str:
     if not moment:
         return ""
-    return clock.wall_text(clock.micros(clock.as_utc(clock.parse_moment(moment))), zone)[:16]
+    return zones.wall_text(clock.micros(clock.as_utc(clock.parse_moment(moment))), zone)[:16]
 
 
 def _file_name(path: str | None) -> str:
@@ -83,7 +79,7 @@ def _as_shown(value: object) -> object:
     """Counts get separators, and control characters in users' text are spelt out."""
     if type(value) is int:
         return f"{value:,}"
-    return terminal.harmless(value) if type(value) is str else "" if value is None else value
+    return harmless(value) if type(value) is str else "" if value is None else value
 
 
 @cache
@@ -98,7 +94,7 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(file_name=_file_name, wall_time=_wall_time, plural=terminal.plural)
+    environment.filters.update(file_name=_file_name, wall_time=_wall_time, plural=plural)
     environment.globals.update(
         verdict=terminal.verdict,
         checked_line=terminal.checked_line,

@@ -1,56 +1,23 @@
-"""Summaries and explanations as plain text. Users' text is never read as markup."""
+"""Summaries and explanations as plain text."""
 
-import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gapbatch.core import clock
-from gapbatch.core.vocabulary import REPAIRS
+from gapbatch.core import clock, zones
+from gapbatch.core.vocabulary import REPAIRS, to_follow_up
+from gapbatch.views.text import harmless, plural, table_lines
 
 _SHOWN_INCIDENTS = 8
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(value: object) -> str:
-    """Control characters are spelt out, so that a name cannot drive the terminal."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
-
-
-def table_lines(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
-    """Aligned columns. Whole numbers go to the right, with separators."""
-    cells = [
-        [
-            (f"{c:,}", True) if type(c) is int else (harmless("" if c is None else c), False)
-            for c in row
-        ]
-        for row in rows
-    ]
-    widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    return [
-        (
-            indent
-            + "  ".join(
-                text.rjust(width) if right else text.ljust(width)
-                for (text, right), width in zip(row, widths, strict=True)
-                if width
-            )
-        ).rstrip()
-        for row in cells
-    ]
 
 
 def period(start: str, end: str, zone: str) -> str:
     """Two instants in venue time, without repeating the date."""
     first, last = (
-        clock.wall_text(clock.micros(clock.as_utc(clock.parse_moment(when))), zone)
+        zones.wall_text(clock.micros(clock.as_utc(clock.parse_moment(when))), zone)
         for when in (start, end)
     )
     return f"{first}-{last[11:]}" if first[:10] == last[:10] else f"{first} to {last}"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
 
 def who(incident: Mapping[str, Any]) -> str:
@@ -65,7 +32,7 @@ def verdict(summary: Mapping[str, Any]) -> str:
         return "No bars were expected."
     if not missing:
         return f"All {plural(expected, 'expected bar')} are present."
-    explained = summary["slots"]["expected_halt"] + summary["slots"]["inactive"]
+    explained = missing - to_follow_up(summary["slots"] | {"missing": missing})
     share = f"{missing / expected:.2%}" if missing * 10_000 >= expected else "under 0.01%"
     rest = f"; {explained:,} of them rightly so" if explained else ""
     return (

@@ -4,17 +4,16 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from gapbatch.api.result import Result
-from gapbatch.core import clock
+from gapbatch.core import clock, zones
 from gapbatch.core.vocabulary import CLASSES, UNKNOWN
+from gapbatch.queries.findings import Findings
 from gapbatch.queries.slots import slots
 from gapbatch.views.heat import is_series
 from gapbatch.views.lanes import LAYER_COLOURS, slot_lanes
 from gapbatch.views.palette import CLASS_COLOURS
-from gapbatch.views.terminal import harmless
+from gapbatch.views.text import harmless
 
 # A day of minutes is drawn slot by slot; finer bars are pooled into this many steps.
 MOST_STEPS = 1440
@@ -44,7 +43,7 @@ class Timeline(NamedTuple):
     segments: pl.DataFrame
 
 
-def timeline(result: Result, series: Mapping[str, Any], session: date) -> Timeline:
+def timeline(result: Findings, series: Mapping[str, Any], session: date) -> Timeline:
     """`series` holds the series columns and a `label`; it must have slots in that session."""
 
     def of_the_day(table: str) -> pl.LazyFrame:
@@ -102,8 +101,8 @@ def _placed(segments: pl.DataFrame, first: int, zone: str) -> pl.DataFrame:
     def position(edge: str) -> pl.Expr:
         return (pl.col(edge).to_physical() - first) / clock.MINUTE
 
-    def wall(edge: str) -> pl.Series:
-        times = pl.Series(clock.to_wall(segments[edge].to_physical().to_numpy(), zone))
+    def wall(edge: str) -> pl.Expr:
+        times = zones.to_wall(pl.col(edge).to_physical(), zone)
         text = times.cast(pl.Datetime("us")).dt.to_string("%H:%M:%S%.f")
         return text.str.strip_suffix(":00")
 
@@ -123,8 +122,8 @@ def _ticks(first: int, last: int, zone: str) -> dict[float, str]:
     """Round times on the venue's clock."""
     lengths = (minutes * clock.MINUTE for minutes in _TICK_MINUTES)
     step = next((size for size in lengths if last - first <= size * _MOST_TICKS), clock.DAY)
-    start = first + -int(clock.to_wall(np.array([first]), zone)[0]) % step
+    start = first + -zones.wall_at(first, zone) % step
     return {
-        (moment - first) / clock.MINUTE: clock.wall_text(moment, zone)[11:]
+        (moment - first) / clock.MINUTE: zones.wall_text(moment, zone)[11:]
         for moment in range(start, last + 1, step)
     }

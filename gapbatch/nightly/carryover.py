@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from gapbatch.batch.planning import NAMES
 from gapbatch.core.config import Job
 from gapbatch.core.errors import InputError
+from gapbatch.core.schemas import NAMES
 from gapbatch.nightly import staleness
 from gapbatch.store.manifests import Transaction
+
+# Defaults that show only in the files that a night happens to read.
+_FROM_FILES = ("label", "timezone", "format", "trade_rules")
 
 
 class Mode(NamedTuple):
@@ -20,7 +23,7 @@ class Mode(NamedTuple):
     new_sessions: bool = True
 
 
-class Memory:
+class Carryover:
     def __init__(self, transaction: Transaction, name: str, job: Job, mode: Mode) -> None:
         self.transaction, self.name, self.job = transaction, name, job
         self.entry: dict[str, Any] = transaction.base.jobs.get(name, {})
@@ -69,6 +72,12 @@ class Memory:
         # conventions.
         record["sources"] = earlier.get("sources", {}) | record["sources"]
         record["conventions"] = record["conventions"] or earlier.get("conventions", {})
+        defaults = earlier.get("summary", {}).get("defaults", {})
+        record["summary"]["defaults"] = {
+            name: value
+            for name, value in defaults.items()
+            if name in _FROM_FILES and not getattr(self.job, name)
+        } | record["summary"]["defaults"]
         state |= {
             "conventions": staleness.conventions(self.job),
             "reading": staleness.reading_digest(self.job),

@@ -4,17 +4,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gapbatch.batch.inputs import Survey
+from gapbatch.batch.inputs import Inputs
 from gapbatch.batch.loading import next_bars
-from gapbatch.batch.planning import NAMES
+from gapbatch.batch.scans import Scans
 from gapbatch.core.clock import NEVER
-from gapbatch.core.spans import Array, Spans
+from gapbatch.core.frames import lookup
+from gapbatch.core.intervals import START
+from gapbatch.core.schemas import NAMES
 from gapbatch.evidence.gather import ADAPTERS
+from gapbatch.nightly.carryover import Carryover
 from gapbatch.nightly.catalog import Catalog, file_key, file_version
-from gapbatch.nightly.memory import Memory
 from gapbatch.pipeline.plan import Plan
 
 _ASKED = ["evidence_id", "start", *NAMES]
@@ -28,40 +29,42 @@ _ANSWERS = pl.Schema(
 )
 
 
-def evidence_digests(
-    survey: Survey, memory: Memory, folder: Path
+def evidence_extracts(
+    inputs: Inputs, scans: Scans, carried: Carryover, folder: Path
 ) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
     """Each flag's rows, and what to store of them. What a deleted file said is still known."""
-    flags = [flag for flag in ADAPTERS if getattr(survey.settings, flag)]
-    transaction, stored = memory.transaction, memory.of_files.get("evidence", {})
+    flags = [flag for flag in ADAPTERS if getattr(inputs.settings, flag)]
+    transaction, stored = carried.transaction, carried.of_files.get("evidence", {})
     before = {
         flag: {"files": {}, "key": None, "sources": None} | stored.get(flag, {})
         for flag in ADAPTERS
     }
-    if memory.must_reread:
+    if carried.must_reread:
         before = {flag: known | {"files": {}} for flag, known in before.items()}
     changed = {
         flag: [
             one
-            for one in survey.inputs[flag]
+            for one in inputs.sources[flag]
             if before[flag]["files"].get(file_key(one, folder)) != file_version(one)
         ]
         for flag in ADAPTERS
     }
     sources = {
-        flag: [os.path.relpath(one, folder) for one in getattr(survey.settings, flag)]
+        flag: [os.path.relpath(one, folder) for one in getattr(inputs.settings, flag)]
         for flag in flags
     }
-    fresh = survey.digest_evidence(changed)
+    fresh = scans.read_evidence(changed)
     rows, kept = {}, {}
     for flag in flags:
         read = {file_key(one, folder): (one, fresh[flag][one.name]) for one in changed[flag]}
-        frames = [digest.rows.with_columns(input=pl.lit(key)) for key, (_, digest) in read.items()]
+        frames = [
+            extract.rows.with_columns(input=pl.lit(key)) for key, (_, extract) in read.items()
+        ]
         if before[flag]["key"]:
             earlier = transaction.base.frame(before[flag]["key"]).filter(
                 ~pl.col("input").is_in(list(read))
             )
-            present = [file_key(one, folder) for one in survey.inputs[flag]]
+            present = [file_key(one, folder) for one in inputs.sources[flag]]
             earlier = _without_withdrawn(
                 earlier, present, frames, before[flag]["sources"] == sources[flag]
             )
@@ -74,8 +77,8 @@ def evidence_digests(
         if frames:
             whole = pl.concat(frames)
             versions = {
-                key: "" if digest.withheld else file_version(one)
-                for key, (one, digest) in read.items()
+                key: "" if extract.withheld else file_version(one)
+                for key, (one, extract) in read.items()
             }
             key = (
                 transaction.put("memory", whole)
@@ -113,33 +116,31 @@ class Resumptions:
     Only bars that changed since can give another answer.
     """
 
-    def __init__(self, survey: Survey, bars: Catalog, earlier: pl.DataFrame | None) -> None:
-        self._survey, self._bars = survey, bars
+    def __init__(
+        self, inputs: Inputs, scans: Scans, bars: Catalog, earlier: pl.DataFrame | None
+    ) -> None:
+        self._inputs, self._scans, self._bars = inputs, scans, bars
         self._earlier = _ANSWERS.to_frame() if earlier is None else earlier
         self._answers = _ANSWERS.to_frame()
 
-    def next_bars(self, plan: Plan, rows: pl.DataFrame) -> Array:
-        asked = pl.concat(
-            [rows.select("evidence_id", "start"), plan.series.select(NAMES)[rows["series"]]],
-            how="horizontal",
+    def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
+        known, touched = pl.col("next_bar"), self._bars.touched
+        following = pl.lit(touched["end"]).search_sorted(START, "right")
+        first_change = lookup(touched["start"].extend_constant(NEVER, 1), following)
+        unchanged_until = pl.when(known.is_not_null()).then(first_change - plan.spec.size - 1)
+        asked = (
+            rows.select("evidence_id", "start", "series")
+            .with_columns(lookup(plan.series[name], "series") for name in NAMES)
+            .join(self._earlier, _ASKED, "left", maintain_order="left")
+            .with_columns(known.fill_null(NEVER), after=pl.max_horizontal(START, unchanged_until))
         )
-        known = asked.join(self._earlier, _ASKED, "left", maintain_order="left")["next_bar"]
-        start, found = rows["start"].to_numpy(), known.fill_null(NEVER).to_numpy().copy()
-        touched = self._bars.touched
-        first_change = (
-            np.append(touched.lo, NEVER)[np.searchsorted(touched.hi, start, "right")]
-            - plan.layout.size
-        )
-        after = np.where(known.is_null().to_numpy(), start, np.maximum(start, first_change - 1))
-        stale = np.flatnonzero((after < found) & (after < plan.as_of))
-        if len(stale):
-            self._survey.scan_bars(
-                self._bars.overlapping(Spans(after[stale].min(keepdims=True), np.array([NEVER])))
-            )
-            found[stale] = next_bars(
-                self._survey, plan, rows["series"].to_numpy()[stale], after[stale]
-            )
-        self._answers = pl.concat([self._answers, asked.with_columns(next_bar=pl.Series(found))])
+        found = asked["next_bar"]
+        stale = asked.with_row_index().filter(pl.col("after") < known.clip(None, plan.as_of))
+        if stale.height:
+            since = stale.select(start=pl.min("after"), end=pl.lit(NEVER))
+            bars = self._scans.read("bars", self._bars.overlapping(since))
+            found = found.scatter(stale["index"], next_bars(self._inputs, bars, plan, stale))
+        self._answers = pl.concat([self._answers, asked.select(_ASKED).with_columns(found)])
         return found
 
     def stored(self) -> pl.DataFrame:

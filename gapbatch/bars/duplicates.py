@@ -1,0 +1,55 @@
+"""Rows that share a slot. A scan keeps no prices, so their files are read again to compare them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from gapbatch.bars.collapse import single_rows
+from gapbatch.bars.rows import VALUES
+from gapbatch.bars.runs import RUNS, STAMP
+from gapbatch.bars.scan import Scan, renumbered
+from gapbatch.bars.spool import Spool
+from gapbatch.bars.validity import digest
+from gapbatch.calendars.model import Calendar
+from gapbatch.core import intervals
+from gapbatch.core.clock import DAY
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import MICROS, NUMBER, declare
+from gapbatch.sources.source import Source
+
+# The times at which a file's rows of a series share a slot with another row.
+OVERLAPS = declare({"file": NUMBER, "series": NUMBER, "start": MICROS, "end": MICROS})
+# Single rows. `digest` stands for their prices and volume, and `order` is that of their reading.
+TWINS = declare({**RUNS, "available": MICROS, "digest": pl.UInt64, "order": pl.Int64})
+
+
+def read_twins(
+    scan: Scan,
+    sources: Sequence[Source],
+    calendar: Calendar,
+    overlaps: pl.DataFrame,
+    numbers: pl.Series,
+) -> Spool:
+    """The rows that overlap. `numbers` gives each scanned series' number in `overlaps`."""
+    concerned = {scan.sources_of_files[file].name for file in overlaps["file"].unique()}
+    if scan.size == DAY:
+        # Daily bars were moved to their open from up to a day or so away.
+        overlaps = overlaps.with_columns(START - 2 * DAY, END + 2 * DAY)
+    spool, rows_read = Spool(), 0
+    again = [source for source in sources if source.name in concerned]
+    for collapsed in scan.read(again, single_rows, "Comparing duplicates"):
+        if collapsed.calendar != calendar:
+            continue
+        rows = renumbered(scan.numbered(collapsed), numbers)
+        wanted = overlaps.filter(pl.col("file").is_in(rows["file"].unique().implode()))
+        instants = rows.select("series", start=STAMP, end=STAMP + 1)
+        twins = rows.filter(
+            intervals.touches(instants, intervals.union(wanted, "series"), "series")
+        )
+        twins = twins.with_columns(
+            digest=digest(twins.columns), order=pl.int_range(pl.len()) + rows_read
+        )
+        spool.add(twins.drop(VALUES, strict=False), collapsed.convention.label == "close")
+        rows_read += twins.height
+    spool.flush()
+    return spool

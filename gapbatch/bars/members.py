@@ -1,0 +1,60 @@
+"""Which series a file's rows are of: by their columns, else the file's folders, else its name."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import polars as pl
+
+from gapbatch.bars.naming import name_from_path
+from gapbatch.bars.reading import Reading
+from gapbatch.core.frames import lookup
+from gapbatch.core.schemas import NAMES
+from gapbatch.sources import cells
+from gapbatch.sources.sheets import Sheet
+
+
+class Naming(NamedTuple):
+    # The columns whose values tell series apart.
+    keys: list[str]
+    # For each origin: the venue, feed and instrument of rows that have no column for them.
+    defaults: pl.DataFrame
+    by_path: bool
+
+    def named(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The `origin` and the names of rows that have the key columns."""
+        names = (
+            cells.names(rows[role]) if role in self.keys else lookup(self.defaults[role], "origin")
+            for role in NAMES
+        )
+        return rows.select("origin", *names)
+
+
+def find_naming(
+    sheet: Sheet, reading: Reading, ticker: str | None, year: Callable[[], int]
+) -> Naming:
+    """`ticker` names all the rows, as in a wide table. `year` gives the year of the rows."""
+    defaults, by_path = [], False
+    for origin in sheet.origins:
+        names = _hive_names(origin.path, reading)
+        instrument = ticker or names.get("instrument") or reading.sole_instrument
+        if not instrument and not sheet.has("instrument"):
+            instrument, by_path = name_from_path(origin.path) or "bars", True
+            if re.fullmatch(r"(19|20)\d\d", instrument):
+                sheet.require_one_file()
+                instrument = name_from_path(origin.path, year())
+        defaults.append((names.get("venue"), names.get("feed"), instrument))
+    frame = pl.DataFrame(defaults, dict.fromkeys(NAMES, pl.String), orient="row")
+    keys = ["origin", *filter(sheet.has, NAMES)]
+    return Naming(keys, pl.DataFrame(map(cells.names, frame)), by_path)
+
+
+def _hive_names(path: str, reading: Reading) -> dict[str, str]:
+    """What the key=value folders on the way to a file say, by role."""
+    if "=" not in path:
+        return {}
+    folders = (part.partition("=") for part in re.split(r"[/\\]", path)[:-1])
+    values = {key: unquote(value) for key, equals, value in folders if equals and value}
+    roles = reading.vocabulary.match_loosely(list(values))
+    return {role: values[key] for role, key in roles.items()}

@@ -1,0 +1,113 @@
+"""Samples of each file's stamps, gathered as a scan goes, for the guard to judge."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from gapbatch.bars.contents import Contents
+from gapbatch.bars.fit import REACH, position, season, sessions
+from gapbatch.bars.rows import Convention
+from gapbatch.bars.runs import STAMP, clipped, singles
+from gapbatch.bars.size import Spacings, commonest, infer_size
+from gapbatch.calendars.model import Calendar
+from gapbatch.core.clock import ALWAYS, DAY, NEVER
+from gapbatch.core.frames import changes, lookup
+from gapbatch.core.schemas import MICROS, NUMBER
+
+_MIDDLE = pl.col("middle")
+
+
+@dataclass
+class SampledFile:
+    """One file's rows on one calendar. Its sample lies around the middle of its first chunk."""
+
+    number: int
+    name: str
+    calendar: Calendar
+    convention: Convention
+    middle: int
+    first: int = NEVER
+    last: int = ALWAYS
+    spacings: Spacings = field(default_factory=Counter)
+
+    def is_whole_session(self, size: int | None) -> bool:
+        """Whether its bars start exactly at one session's open and end at its close."""
+        step = size or commonest(self.spacings or Counter([DAY]))
+        start = self.first - (step - 1 if self.convention.label == "close" else 0)
+        span = (start, start + self.last - self.first + step)
+        return span in sessions(self.calendar, season(start)) and not self.calendar.never_pauses
+
+
+class Kin(NamedTuple):
+    """What files must share to be scored together."""
+
+    calendar: Calendar
+    convention: Convention
+    size: int
+    season: int
+
+
+class Sampler:
+    """Sees a scan's contents in order. The last file that it saw may be unfinished."""
+
+    def __init__(self) -> None:
+        self.row_count = 0
+        self._files: dict[tuple[str, Calendar], SampledFile] = {}
+        self._runs: list[pl.DataFrame] = []
+        self._seen = 0
+
+    def add(self, contents: Contents) -> None:
+        collapsed = contents.collapsed
+        numbers: list[tuple[int, int] | tuple[None, None]] = [(None, None)] * len(collapsed.origins)
+        for part in contents.files:
+            key = (collapsed.origins[part.origin].file, collapsed.calendar)
+            if key not in self._files:
+                self._seen += 1
+                self._files[key] = SampledFile(self._seen, *key, collapsed.convention, part.middle)
+            file = self._files[key]
+            file.first, file.last = min(file.first, part.first), max(file.last, part.last)
+            file.spacings.update(part.spacings)
+            numbers[part.origin] = (file.number, file.middle)
+        samples = pl.DataFrame(numbers, {"sample": NUMBER, "middle": MICROS}, orient="row")
+        runs = contents.sample.with_columns(lookup(column, "origin") for column in samples)
+        near = clipped(runs.drop("origin"), _MIDDLE - REACH, _MIDDLE + REACH)
+        self._runs.append(near.with_columns(STAMP + int(collapsed.convention.label == "close")))
+        self.row_count += int(near["count"].sum())
+
+    def take(self, with_last: bool) -> tuple[list[SampledFile], pl.DataFrame]:
+        """The files so far, and their samples' runs."""
+        files = list(self._files.values())
+        waiting = [] if with_last else [file for file in files if file.name == files[-1].name]
+        runs = pl.concat(self._runs) if self._runs else pl.DataFrame(schema={"sample": NUMBER})
+        self._files = {(file.name, file.calendar): file for file in waiting}
+        self._runs = [of_files(runs, waiting)] if waiting else []
+        self.row_count = 0
+        return [file for file in files if (file.name, file.calendar) not in self._files], runs
+
+
+def by_kin(files: list[SampledFile], size: int | None) -> Iterator[tuple[Kin, list[SampledFile]]]:
+    """The files of intraday bars. `size` is that of all bars, where it is given."""
+    groups = defaultdict(list)
+    for file in files:
+        if (own := size or infer_size(file.spacings)) and own < DAY:
+            groups[Kin(file.calendar, file.convention, own, season(file.middle))].append(file)
+    yield from groups.items()
+
+
+def of_files(rows: pl.DataFrame, files: list[SampledFile]) -> pl.DataFrame:
+    return rows.filter(pl.col("sample").is_in([file.number for file in files]))
+
+
+def distinct_stamps(runs: pl.DataFrame) -> pl.DataFrame:
+    """Each sample's stamps once, in order."""
+    return in_order(singles(runs).select("sample", "middle", "stamp")).filter(
+        changes("sample", "stamp")
+    )
+
+
+def in_order(stamps: pl.DataFrame) -> pl.DataFrame:
+    order = stamps.select(position(STAMP)).to_series()
+    return stamps if order.is_sorted() else stamps.sort(order)

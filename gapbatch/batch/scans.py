@@ -1,0 +1,113 @@
+"""Reading a batch's sources, each once, and settling the size of their bars."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import gcd
+
+from gapbatch.bars.reading import Purpose
+from gapbatch.bars.scan import Scan
+from gapbatch.bars.size import infer_size, plain_size
+from gapbatch.batch.inputs import Inputs
+from gapbatch.core import clock
+from gapbatch.core.errors import InputError
+from gapbatch.core.workers import Workers
+from gapbatch.evidence.gather import ADAPTERS, Extract, extract
+from gapbatch.sources.source import Source
+
+
+class Scans:
+    def __init__(self, inputs: Inputs, workers: Workers, bar_size: int | None = None) -> None:
+        """`bar_size` is that of the bars which earlier batches read."""
+        self._inputs, self.workers = inputs, workers
+        self.bars = Scan(inputs.reading("bars"), workers)
+        self.bars.size = self.bars.reading.bar_size or bar_size or 0
+        self.activity: dict[str, Scan] = {}
+
+    def read(self, purpose: Purpose, sources: Sequence[Source]) -> Scan:
+        """Bars come first: trades and reference bars are read to suit their size."""
+        if purpose != "bars":
+            return self._read_activity(purpose, sources)
+        self.bars.add(sources)
+        self.bars.size = self.bars.size or _inferred_size(self.bars)
+        if not self.bars.reading.bar_size:
+            _require_one_size(self.bars)
+        return self.bars
+
+    def _read_activity(self, purpose: Purpose, sources: Sequence[Source]) -> Scan:
+        size = self.bars.size
+        if purpose not in self.activity:
+            # Every instrument shows what a source covers, whether it is under diagnosis or not.
+            quantum = gcd(size, clock.MINUTE) if purpose == "trades" else 0
+            reading = replace(self._inputs.reading(purpose), quantum=quantum, keeps_all=True)
+            self.activity[purpose] = Scan(reading, self.workers)
+        scan = self.activity[purpose]
+        scan.add(sources)
+        # Thin reference bars can look wider than they are, so only a plain spacing says so.
+        inferred = infer_size(scan.spacings) or size
+        only_seems_wider = inferred > size and plain_size(scan.spacings) != inferred
+        scan.size = scan.reading.quantum or (size if only_seems_wider else inferred)
+        return scan
+
+    def read_evidence(
+        self, sources: Mapping[str, Sequence[Source]]
+    ) -> dict[str, dict[str, Extract]]:
+        """Each evidence file boiled down, by flag and by name."""
+        tasks = [
+            ((flag, source.name), (flag, source, self._inputs.context))
+            for flag in ADAPTERS
+            for source in sources[flag]
+        ]
+        extracts: dict[str, dict[str, Extract]] = {flag: {} for flag in ADAPTERS}
+        for done, ((flag, name), rows) in enumerate(self.workers.map(extract, tasks)):
+            self.workers.progress("Reading evidence", done, len(tasks))
+            extracts[flag][name] = rows
+        return extracts
+
+    def close(self) -> None:
+        for scan in (self.bars, *self.activity.values()):
+            scan.close()
+
+
+def _inferred_size(scan: Scan) -> int:
+    size = infer_size(scan.spacings) or scan.size_across_files()
+    if size:
+        return size
+    if scan.files:
+        raise InputError(
+            f"{next(iter(scan.files))}: the stamps do not show a bar size from 1s to 1d.",
+            "add --bar-size, such as --bar-size 1m: there are too few bars to tell, "
+            "or they are ticks.",
+        )
+    raise no_bars(scan, "--bar-size, --instrument, --start and --end")
+
+
+def no_bars(scan: Scan, flags: str) -> InputError:
+    files = list(scan.extents)
+    if scan.reading.settings.bars and not files:
+        fix = "add some or, to report them as missing, set bar_size and instrument or universe."
+        return InputError(f"{scan.reading.settings.bars[0]} holds no bars yet.", fix)
+    if not files:
+        return InputError("No bars were given.", f"name files of bars, or give {flags}.")
+    where = files[0] + (f" and {len(files) - 1:,} more" if files[1:] else "")
+    found = sorted(set(scan.series["instrument"]))
+    if found and scan.reading.selected and not any(map(scan.reading.calendar_of, found)):
+        return InputError(
+            f"{where}: no bar is of a selected instrument; "
+            f"there are bars of {', '.join(found[:5])}.",
+            f"check the names or, to report them as wholly absent, give {flags}.",
+        )
+    withheld = any(extent.withheld for extent in scan.extents.values())
+    return InputError(
+        f"{where}: there are no bars{' from before --as-of' if withheld else ''}.",
+        f"check the download or, to report everything as missing, give {flags}.",
+    )
+
+
+def _require_one_size(scan: Scan) -> None:
+    for size, file in scan.guard.plain_sizes.items():
+        if size != scan.size:
+            ours, theirs = clock.duration_text(scan.size), clock.duration_text(size)
+            raise InputError(
+                f"{file} holds {theirs} bars, and the other bars are {ours}.",
+                f"diagnose each size on its own, or add --bar-size {ours} if all really are.",
+            )

@@ -1,0 +1,121 @@
+"""The one sequence of `diagnose` and `run`: read, plan, map, summarise and gate."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import polars as pl
+
+from gapbatch.batch import gate
+from gapbatch.batch.inputs import Inputs
+from gapbatch.batch.loading import DayRange, Loader, source_matches
+from gapbatch.batch.mapping import Encoded, map_days
+from gapbatch.batch.misreadings import require_sensible_reading
+from gapbatch.batch.planning import make_plans
+from gapbatch.batch.record import make_record
+from gapbatch.batch.scans import Scans
+from gapbatch.batch.strays import stray_anomalies
+from gapbatch.batch.summary import summarise
+from gapbatch.batch.window import check_window_early
+from gapbatch.evidence.gather import evidence_table
+from gapbatch.evidence.statements import make_statements
+from gapbatch.incidents.dossier import Dossier
+from gapbatch.incidents.judging import find_incidents
+from gapbatch.incidents.suspects import Suspects
+from gapbatch.pipeline.plan import Plan
+from gapbatch.pipeline.tally import Tally
+
+
+class Batch(ABC):
+    """`run` is the sequence. A subclass says only how much to read, and where things are kept."""
+
+    # Whether the pipeline writes the ledger as first seen.
+    with_gaps: ClassVar[bool]
+
+    def __init__(self, inputs: Inputs, scans: Scans) -> None:
+        self.inputs, self.scans = inputs, scans
+        # What the summary counts.
+        self.tally = Tally()
+        # What earlier batches left: the roster, and the `source_matches`.
+        self.roster: pl.DataFrame | None = None
+        self.matches: dict[str, str | None] = {}
+
+    def run(self) -> dict[str, Any]:
+        """Returns the record, with its summary."""
+        inputs, scans = self.inputs, self.scans
+        check_window_early(inputs)
+        evidence = self._knowable_evidence()
+        self.read_bars()
+        plans, roster = make_plans(inputs, scans.bars, self.roster)
+        self.keep_roster(roster)
+        due = [self._prepared(plan, evidence) for plan in plans]
+        loaders = [loader for loader, _ in due]
+        unmatched = self._unmatched_sources(loaders)
+        gate.require_matched(inputs.settings, unmatched)
+        for loader, ranges in due:
+            dossier = self.open_dossier(loader.plan)
+            for days, outcome in map_days(loader, ranges, self.with_gaps):
+                dossier.add(self.keep(loader.plan, days, outcome))
+            self.keep_incidents(loader, find_incidents(loader.plan, dossier))
+        require_sensible_reading(scans.bars, self.tally)
+        incidents = self.finish(plans, evidence, pl.concat(map(stray_anomalies, loaders)))
+        summary = summarise(inputs, scans, plans, self.tally, incidents, evidence, unmatched)
+        summary["failed"] = gate.failures(inputs.settings, summary)
+        return make_record(inputs, scans.bars, plans, summary)
+
+    def _knowable_evidence(self) -> pl.DataFrame:
+        extracts = self.read_evidence()
+        gate.require_possible(self.inputs.settings, extracts.get("evidence"))
+        return evidence_table(extracts, self.inputs.context)
+
+    def _prepared(self, plan: Plan, evidence: pl.DataFrame) -> tuple[Loader, Sequence[DayRange]]:
+        next_bars = partial(self.next_bars, plan)
+        statements = make_statements(evidence, plan.series, plan.spec.calendar, next_bars)
+        loader = Loader(self.inputs, self.scans, plan, evidence, statements, plan.series)
+        is_empty = plan.window.first_day > plan.window.last_day
+        return loader, [] if is_empty else self.due_days(plan, statements, evidence)
+
+    def _unmatched_sources(self, loaders: Sequence[Loader]) -> dict[str, str]:
+        """A source that once had an instrument under diagnosis stays matched."""
+        for source, example in source_matches(loaders).items():
+            self.matches[source] = self.matches.get(source, example) and example
+        return {source: example for source, example in self.matches.items() if example}
+
+    @abstractmethod
+    def read_evidence(self) -> Mapping[str, pl.DataFrame]:
+        """The extracts of all the evidence files, by flag."""
+
+    @abstractmethod
+    def read_bars(self) -> None:
+        """Scan enough bars, reference bars and trades to plan by."""
+
+    @abstractmethod
+    def keep_roster(self, roster: pl.DataFrame) -> None: ...
+
+    @abstractmethod
+    def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
+        """The start of the bar that ends each open-ended evidence row, or NEVER."""
+
+    @abstractmethod
+    def due_days(
+        self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame
+    ) -> Sequence[DayRange]:
+        """The days to diagnose. On return, all that they need has been scanned."""
+
+    @abstractmethod
+    def open_dossier(self, plan: Plan) -> Dossier: ...
+
+    @abstractmethod
+    def keep(self, plan: Plan, days: DayRange, outcome: Encoded) -> Suspects:
+        """Keep and count a partition's tables. Returns the suspects that count."""
+
+    @abstractmethod
+    def keep_incidents(self, loader: Loader, found: pl.DataFrame) -> None:
+        """Called once a plan's due days are done."""
+
+    @abstractmethod
+    def finish(
+        self, plans: Sequence[Plan], evidence: pl.DataFrame, strays: pl.DataFrame
+    ) -> pl.DataFrame:
+        """Keep what belongs to no partition. Returns the incidents to report, ranked."""

@@ -1,0 +1,99 @@
+"""The batch of `diagnose`: it reads everything, and writes one result."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import polars as pl
+
+from gapbatch.batch.inputs import ACTIVITY_SOURCES, Inputs, find_inputs
+from gapbatch.batch.loading import DayRange, Loader, next_bars
+from gapbatch.batch.mapping import Encoded
+from gapbatch.batch.scans import Scans
+from gapbatch.batch.sequence import Batch
+from gapbatch.core import clock
+from gapbatch.core.schemas import TABLES
+from gapbatch.core.settings import Settings
+from gapbatch.core.workers import Workers
+from gapbatch.incidents.dossier import Dossier
+from gapbatch.incidents.judging import ranked
+from gapbatch.incidents.suspects import Suspects
+from gapbatch.pipeline.plan import Plan
+from gapbatch.store import parts
+from gapbatch.store.folder import Folder, HeldParts
+
+
+def diagnose_all(settings: Settings, workers: Workers, sink: HeldParts | Folder) -> dict[str, Any]:
+    """Put every table's parts in the sink, and return the record."""
+    inputs = find_inputs(settings, time.time_ns() // 1000)
+    with closing(Scans(inputs, workers)) as scans:
+        return _Single(inputs, scans, sink).run()
+
+
+class _Single(Batch):
+    with_gaps = True
+
+    def __init__(self, inputs: Inputs, scans: Scans, sink: HeldParts | Folder) -> None:
+        super().__init__(inputs, scans)
+        self._sink = sink
+        self._written: set[str] = set()
+        # One frame for each plan that is done.
+        self._incidents: list[pl.DataFrame] = []
+
+    def read_evidence(self) -> Mapping[str, pl.DataFrame]:
+        extracts = self.scans.read_evidence(self.inputs.sources)
+        return {
+            flag: pl.concat(extract.rows for extract in files.values())
+            for flag, files in extracts.items()
+            if files
+        }
+
+    def read_bars(self) -> None:
+        self.scans.read("bars", self.inputs.sources["bars"])
+        for purpose in ACTIVITY_SOURCES:
+            if self.inputs.sources[purpose]:
+                self.scans.read(purpose, self.inputs.sources[purpose])
+
+    def keep_roster(self, roster: pl.DataFrame) -> None:
+        self.roster = roster
+
+    def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
+        return next_bars(self.inputs, self.scans.bars, plan, rows.select("series", after="start"))
+
+    def due_days(
+        self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame
+    ) -> Sequence[DayRange]:
+        return [(plan.window.first_day, plan.window.last_day)]
+
+    def open_dossier(self, plan: Plan) -> Dossier:
+        return Dossier(plan)
+
+    def keep(self, plan: Plan, days: DayRange, outcome: Encoded) -> Suspects:
+        name = f"{clock.day_date(days[0])}-{len(self._incidents)}"
+        for table, encoded in outcome.tables.items():
+            for index, data in enumerate(encoded):
+                self._put(table, f"{name}-{index:04}", data)
+        self.tally.add(outcome.tally)
+        return outcome.suspects
+
+    def keep_incidents(self, loader: Loader, found: pl.DataFrame) -> None:
+        self._incidents.append(found)
+
+    def finish(
+        self, plans: Sequence[Plan], evidence: pl.DataFrame, strays: pl.DataFrame
+    ) -> pl.DataFrame:
+        if strays.height:
+            self._put("anomalies", "strays", parts.encode(strays))
+            self.tally.anomalies["outside_session"] += int(strays["bar_count"].sum())
+        whole = {"evidence": evidence, "incidents": ranked(self._incidents)}
+        # Every table has a part, so that a reader's glob always matches.
+        for table in TABLES.keys() - self._written:
+            self._put(
+                table, "0", parts.encode(whole.get(table, pl.Schema(TABLES[table]).to_frame()))
+            )
+        return whole["incidents"]
+
+    def _put(self, table: str, name: str, data: bytes) -> None:
+        self._sink.put(table, f"part-{name}.parquet", data)
+        self._written.add(table)

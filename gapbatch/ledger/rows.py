@@ -1,0 +1,65 @@
+"""Ledger rows from runs of slots: merged, timed, and given ids that are the same on any machine."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+
+import polars as pl
+
+from gapbatch.calendars.grid import Grid
+from gapbatch.core import intervals
+from gapbatch.core.clock import MILLISECOND
+from gapbatch.core.frames import lookup
+from gapbatch.core.hashing import mixed
+from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.schemas import SERIES
+from gapbatch.core.vocabulary import LEDGER_CLASSES
+
+START_MS, END_MS = "gap_start_open_time_ms", "gap_end_close_time_ms"
+# Of diagnoses: those that open ledger rows.
+UNEXPLAINED = pl.col("expected") & pl.col("classification").is_in(LEDGER_CLASSES)
+
+
+def series_hashes(series: pl.DataFrame) -> pl.Series:
+    """A hash of each row's series columns."""
+    names = series.select(pl.concat_str(SERIES, separator="\x1f")).to_series()
+    digests = [blake2b(name.encode(), digest_size=8).digest() for name in names.to_list()]
+    return pl.Series("series_hash", digests, pl.Binary).bin.reinterpret(dtype=pl.UInt64)
+
+
+def merged(
+    runs: pl.DataFrame,
+    hold_hints: Sequence[str],
+    alike: Sequence[str | pl.Expr] = (),
+    **totals: pl.Expr,
+) -> pl.DataFrame:
+    """Maximal runs of slots in one session with one class.
+
+    A row takes its first run's hint, unless that would hold back a run that its own does not.
+    """
+    holds = pl.col("hint").is_in(hold_hints).fill_null(False)
+    hint = pl.when(pl.col("holds").all() | ~pl.col("holds").first()).then(pl.col("hint").first())
+    keys = ["series", "day", "classification", *alike]
+    return intervals.join_adjoining(runs.with_columns(holds=holds), keys, hint=hint, **totals).drop(
+        "holds"
+    )
+
+
+def with_bounds(rows: pl.DataFrame, grid: Grid, hashes: pl.Series) -> pl.DataFrame:
+    """Add each row's times and its `id_hash`. `hashes` are the series', by their numbers."""
+    timed = rows.with_columns(
+        lookup(grid.slots["stamp"] // MILLISECOND, START).alias(START_MS),
+        lookup(grid.slots["closes"] // MILLISECOND, END - 1).alias(END_MS),
+        session_date=pl.col("day").cast(pl.Date),
+        missing_bars_count=LENGTH.cast(pl.Int64),
+    )
+    opening = lookup(hashes, "series") + pl.col(START_MS).reinterpret(signed=False)
+    return timed.with_columns(id_hash=mixed(timed, opening, END_MS, "generation"))
+
+
+def gap_id() -> pl.Expr:
+    """A `g`, which keeps an id from looking like a number, and hex digits, which keep the order."""
+    octets = [
+        (pl.col("id_hash") // 256**place).cast(pl.UInt8, wrap_numerical=True)
+        for place in reversed(range(8))
+    ]
+    return "g" + pl.concat_arr(octets).cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.encode("hex")

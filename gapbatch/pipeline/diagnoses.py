@@ -1,0 +1,48 @@
+"""Absences, cut wherever their decision state changes."""
+
+import polars as pl
+
+from gapbatch.core import intervals
+from gapbatch.core.frames import conform, lookup
+from gapbatch.core.schemas import CLASS, DAY_NUMBER, HINT, declare
+from gapbatch.pipeline.absences import ABSENCES
+from gapbatch.pipeline.hints import hint
+
+# Tidy. `absence` and `state` are rows of those frames.
+DIAGNOSED = declare(
+    {
+        **ABSENCES,
+        "day": DAY_NUMBER,
+        "absence": pl.UInt32,
+        "state": pl.UInt32,
+        "classification": CLASS,
+        "hint": HINT,
+    }
+)
+
+
+def diagnose_absences(
+    absences: pl.DataFrame, steps: pl.DataFrame, states: pl.DataFrame, days: pl.DataFrame
+) -> pl.DataFrame:
+    runs = intervals.intersect(
+        absences.select(*ABSENCES, "hint").with_row_index("absence"),
+        steps.select("series", "start", "end", "state"),
+        "series",
+    )
+
+    def in_its_state(column: str) -> pl.Expr:
+        return lookup(states[column], "state")
+
+    # A row that is there but invalid says nothing about how the instrument trades.
+    hints = (
+        pl.when(in_its_state("before_first_bar")).then(hint("before_first_bar"))
+        .when(~pl.col("expected") | in_its_state("doubted")).then(hint(None))
+        .when(in_its_state("at_edge")).then(hint("input_edge"))
+        .otherwise("hint")
+    )  # fmt: skip
+    described = runs.with_columns(
+        day=lookup(days["day"], "instrument_day"),
+        classification=in_its_state("classification"),
+        hint=hints,
+    )
+    return conform(described, DIAGNOSED)

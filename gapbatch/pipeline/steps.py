@@ -1,0 +1,75 @@
+"""Each series' slots as steps, within which nothing that the ladder looks at changes."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from gapbatch.calendars.grid import Grid
+from gapbatch.calendars.schedule import IS_OPEN, SESSION
+from gapbatch.core import intervals
+from gapbatch.core.frames import lookup
+from gapbatch.core.intervals import START
+from gapbatch.core.schemas import NUMBER, declare
+from gapbatch.evidence.activity import SLOT_RUNS, Activity
+from gapbatch.evidence.timeline import Timeline
+from gapbatch.evidence.verdicts import stance
+from gapbatch.pipeline.absences import ABSENCES, candidates
+from gapbatch.pipeline.plan import Plan
+
+# What is true of a step. Beside these, it has a column for each source of activity, with that
+# one's verdict.
+FACTS = declare(
+    {
+        "session": SESSION,
+        "compared": SESSION,
+        # The timeline's step, where evidence rows speak.
+        "step": NUMBER,
+        "doubted": pl.Boolean,
+        "before_first_bar": pl.Boolean,
+        # Before the input's first bar or after its last, where those set the window.
+        "at_edge": pl.Boolean,
+    }
+)
+
+
+def find_steps(
+    plan: Plan,
+    grid: Grid,
+    days: pl.DataFrame,
+    absences: pl.DataFrame,
+    doubted: pl.DataFrame,
+    timeline: Timeline,
+    activities: Sequence[Activity],
+) -> pl.DataFrame:
+    """The tidy steps that hold an absence, with their FACTS and how many slots are `absent`."""
+    at_edge = (pl.col("closes") <= plan.edges[0]) | (pl.col("stamp") > plan.edges[1])
+    runs = intervals.intersect(
+        grid.slot_runs("day", "session", "compared", at_edge=at_edge, open=IS_OPEN),
+        grid.stretches.select("start", "end", stretch=START),
+    )
+    audience = timeline.audiences["audience"].gather(
+        timeline.audiences["series"].search_sorted(days["series"])
+    )
+    steps = candidates(days, runs).with_columns(audience=lookup(audience, "instrument_day"))
+    steps = steps.select(*ABSENCES, "audience", "stretch", pl.col(set(FACTS) & set(steps.columns)))
+    steps = intervals.overlay(steps, timeline.steps, "audience").drop("audience")
+    steps = intervals.overlay(steps, doubted.with_columns(doubted=True), "series")
+    for activity in activities:
+        steps = intervals.overlay(steps, _verdicts(activity, absences), "series")
+    # Nothing is known to have been due before an instrument's first bar.
+    sources = pl.col([activity.source for activity in activities])
+    return steps.with_columns(
+        pl.when(~pl.col("before_first_bar")).then(sources),
+        pl.col("doubted").fill_null(False),
+        absent=intervals.shared_length(steps, absences, "series"),
+    ).filter(pl.col("absent") > 0)
+
+
+def _verdicts(activity: Activity, absences: pl.DataFrame) -> pl.DataFrame:
+    # Of the many slots with trades, only the few that lack a bar matter.
+    lost = intervals.intersect(activity.traded, absences.select(*SLOT_RUNS), "series")
+    traded = intervals.union(lost, "series")
+    quiet = intervals.subtract(activity.seen, traded, "series")
+    said = (("exception", traded), ("blanket", quiet))
+    rows = pl.concat(runs.with_columns(stance(name).alias(activity.source)) for name, runs in said)
+    return intervals.tidied(rows, "series")

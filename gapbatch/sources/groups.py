@@ -1,0 +1,62 @@
+"""Reading small files together, so that many cost little more than one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import TypeVar
+
+from gapbatch.core.errors import InputError
+from gapbatch.sources.delimited import joined
+from gapbatch.sources.files import File
+from gapbatch.sources.parquet import parquet_chunks
+from gapbatch.sources.roles import Vocabulary
+from gapbatch.sources.source import STREAMED_ROWS, Chunk, NotAlikeError, Source
+
+GROUP_BYTES = 12 << 20
+GROUP_FILES = 250
+
+Outcome = TypeVar("Outcome")
+# Small files, which a worker opens itself, or one chunk of a larger source.
+Group = Sequence[File] | Chunk
+
+
+def grouped(sources: Sequence[Source], vocabulary: Vocabulary) -> Iterator[tuple[int, Group]]:
+    """The sources' rows in order, each group with how many sources come before it."""
+    files: list[File] = []
+    size = 0
+    for index, source in enumerate(sources):
+        small = isinstance(source, File) and source.size <= GROUP_BYTES
+        if files and (not small or size + source.size > GROUP_BYTES or len(files) == GROUP_FILES):
+            yield index - len(files), files
+            files, size = [], 0
+        if isinstance(source, File) and small:
+            files.append(source)
+            size += source.size
+        else:
+            yield from ((index, chunk) for chunk in source.chunks(vocabulary, STREAMED_ROWS))
+    if files:
+        yield len(sources) - len(files), files
+
+
+def read_group(
+    group: Group, vocabulary: Vocabulary, read: Callable[[Chunk], list[Outcome]]
+) -> list[Outcome]:
+    """What `read` makes of each chunk.
+
+    Files that do not go together are read one at a time, which also lets an error name its file.
+    """
+    if isinstance(group, Chunk):
+        return read(group)
+    if len(group) > 1:
+        with suppress(InputError, NotAlikeError):
+            return [outcome for chunk in _together(group, vocabulary) for outcome in read(chunk)]
+    chunks = (chunk for file in group for chunk in file.chunks(vocabulary, STREAMED_ROWS))
+    return [outcome for chunk in chunks for outcome in read(chunk)]
+
+
+def _together(files: Sequence[File], vocabulary: Vocabulary) -> Iterator[Chunk]:
+    for is_parquet, alike in groupby(files, lambda file: file.named_as_parquet):
+        if is_parquet:
+            yield from parquet_chunks([file.origin for file in alike], STREAMED_ROWS)
+        else:
+            yield from joined(c for file in alike for c in file.chunks(vocabulary, STREAMED_ROWS))

@@ -1,0 +1,92 @@
+"""A source is anything that has a version and gives chunks of named columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import polars as pl
+
+from gapbatch.core.errors import InputError, first_line
+from gapbatch.sources import remote
+from gapbatch.sources.roles import Vocabulary
+
+# The most rows of a chunk that is streamed, and of one that is held whole.
+STREAMED_ROWS = 2_500_000
+HELD_ROWS = 500_000
+# The column that says, by its index in `Chunk.origins`, where each row came from.
+ORIGIN = "gapbatch origin"
+
+
+class Origin(NamedTuple):
+    """Where some of a chunk's rows came from."""
+
+    # The source's name; and that with the member's name, for a zip.
+    source: str
+    file: str
+    # The same as an absolute path, whose folders may say what the rows are. Empty for a frame.
+    path: str = ""
+    first_row: int = 0
+    # The first row of a file that has no header, its cells joined by commas.
+    sample: str = ""
+    # Where the whole file's dates prove it: "dmy" or "mdy".
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class Chunk(ABC):
+    """Rows that a worker can read alone: part of one source, or several with the same columns."""
+
+    origins: Sequence[Origin]
+    headers: Sequence[str]
+    # Whether the rows are lines of text, among which there may be empty ones.
+    is_text: ClassVar[bool] = False
+
+    @abstractmethod
+    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
+        """These columns, and ORIGIN. `numbers` are those that are expected to be numeric."""
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    name: str
+    # Changes whenever the rows may have. A store reads a source again only then.
+    version: str = ""
+    size: int = 0
+    # An absolute path or address, by which any worker finds it. Empty if there is none.
+    location: str = ""
+    # The same for every name and link of one source.
+    identity: object = field(default=None, compare=False)
+
+    @abstractmethod
+    def chunks(self, vocabulary: Vocabulary, most_rows: int) -> Iterator[Chunk]:
+        """Its rows in order. `vocabulary` helps to find the header, where that takes finding."""
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.name, self.name, self.location)
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        return {"file": self.name, "size": self.size, "version": self.version}
+
+
+class NotAlikeError(Exception):
+    """The files of a chunk must be read one at a time, since each may settle a doubt its way."""
+
+
+@contextmanager
+def readable(file: str, *more: type[Exception]) -> Iterator[None]:
+    """A file that cannot be read stops the run: it is never a gap."""
+    failures: Any = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *more)
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, *failures) as error:
+        raise InputError(
+            f"{file} cannot be read; it may be truncated or damaged: "
+            f"{first_line(remote.without_secrets(error))}.",
+            "download or export the file again, or leave it out.",
+        ) from None
