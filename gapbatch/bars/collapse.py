@@ -1,7 +1,7 @@
 """A chunk's rows collapsed to runs. This is the work that a scan spreads over its workers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -14,11 +14,12 @@ from gapbatch.bars.times import time_role
 from gapbatch.bars.validity import is_kind, kind
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
-from gapbatch.core.frames import changes
-from gapbatch.core.schemas import MICROS, NAMES, NUMBER
+from gapbatch.core.frames import changes, lookup
+from gapbatch.core.schemas import MICROS, NUMBER
 from gapbatch.sources import cells, stamps
 from gapbatch.sources.source import Chunk, Origin
 
+_RUNS_AT_ONCE = 1_000_000
 _SAMPLED_RUNS_PER_FILE = 500
 # Rows are put in order if more than one in this many is out of it.
 _TOLERATED_DISORDER = 1000
@@ -39,9 +40,21 @@ class Collapsed(NamedTuple):
     unselected: pl.DataFrame | None
 
 
-def collapse(chunk: Chunk, reading: Reading) -> list[tuple[Collapsed, dict[int, Spacings]]]:
-    """The runs of each calendar's rows, and how far apart each origin's stamps are."""
-    return [_collapsed(rows, reading) for rows in read_rows(chunk, reading)]
+def collapse(chunk: Chunk, reading: Reading) -> Iterator[tuple[Collapsed, dict[int, Spacings]]]:
+    """The rows' runs, a bounded number at a time, and how far apart each origin's stamps are."""
+    for rows in read_rows(chunk, reading):
+        keys = rows.naming.keys
+        query = rows.sheet.rows.select(*keys, "stamp", "kind")
+        if reading.quantum:
+            counted = rows.sheet.collect(_quantised(query, keys, reading.quantum))
+            yield _with_members(_runs_of(counted, keys, reading.quantum), rows), {}
+            continue
+        # Most files hold minute bars in order, and collapse as they stream by. Others are mended
+        # afterwards.
+        spacing = reading.bar_size or clock.MINUTE
+        for runs in rows.sheet.batches(_runs(query, keys, spacing), _RUNS_AT_ONCE):
+            collapsed = _with_members(_in_order(runs, keys, spacing), rows)
+            yield _respaced(collapsed, spacing, reading.bar_size)
 
 
 def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
@@ -57,30 +70,29 @@ def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
     return found
 
 
-def _collapsed(rows: Rows, reading: Reading) -> tuple[Collapsed, dict[int, Spacings]]:
-    keys, given = rows.naming.keys, reading.bar_size
-    query = rows.sheet.rows.select(*keys, "stamp", "kind")
-    if reading.quantum:
-        counted = rows.sheet.collect(_quantised(query, keys, reading.quantum))
-        return _with_members(_runs(counted.lazy(), keys, reading.quantum).collect(), rows), {}
-    # Most files hold minute bars in order, and are collapsed as they stream by. Others are mended
-    # afterwards.
-    spacing = given or clock.MINUTE
-    runs = _in_order(rows.sheet.collect(_runs(query, keys, spacing)), keys, spacing)
-    collapsed = _with_members(runs, rows)
+def _respaced(
+    collapsed: Collapsed, spacing: int, bar_size: int | None
+) -> tuple[Collapsed, dict[int, Spacings]]:
     spacings = _spacings(collapsed)
-    together = sum(spacings.values(), Counter[int]())
-    usual = commonest(together) if together and not given else spacing
+    together: Spacings = Counter()
+    for counts in spacings.values():
+        together.update(counts)
+    usual = bar_size or (commonest(together) if together else spacing)
     if usual != spacing and usual < clock.DAY:
-        respaced = _runs(singles(collapsed.runs).lazy(), ["member"], usual).collect()
-        collapsed = collapsed._replace(runs=respaced)
+        collapsed = collapsed._replace(runs=_runs_of(singles(collapsed.runs), ["member"], usual))
     return collapsed, spacings
+
+
+def _runs_of(rows: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
+    return _runs(rows.lazy(), keys, spacing).collect(engine="in-memory").rechunk()
 
 
 def _runs(rows: pl.LazyFrame, keys: Sequence[str], spacing: int) -> pl.LazyFrame:
     """Keep the rows at which a run starts. Each lasts until the next, the last to an empty row."""
     columns = rows.select(*keys, "stamp", "kind")
-    closed = pl.concat([columns, columns.collect_schema().to_frame().clear(1).lazy()])
+    closed = pl.concat(
+        [columns, pl.LazyFrame({"stamp": [None]}, {"stamp": MICROS})], how="diagonal"
+    )
     starts = changes(*keys, "kind") | STAMP.diff().ne_missing(spacing)
     row = pl.col("row").cast(NUMBER)
     return (
@@ -97,9 +109,9 @@ def _in_order(runs: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataF
 
     def again(*columns: pl.Expr) -> pl.DataFrame:
         series = singles(runs).group_by(keys, maintain_order=True).agg(columns)
-        return _runs(series.lazy().explode("stamp", "kind"), keys, spacing).collect()
+        return _runs_of(series.explode("stamp", "kind"), keys, spacing)
 
-    stretches = runs.head(100 * tolerated + _TOLERATED_DISORDER).select(keys).filter(changes(*keys))
+    stretches = runs.head(20 * tolerated + _TOLERATED_DISORDER)[keys].filter(changes(*keys))
     if stretches.height - stretches.n_unique() > tolerated:
         runs = again(pl.col("stamp", "kind"))
     if runs.select(((STAMP.diff() < 0) & ~changes(*keys)).sum()).item() > tolerated:
@@ -123,17 +135,19 @@ def _with_members(runs: pl.DataFrame, rows: Rows) -> Collapsed:
     """Number the runs by their series and file, refuse bad rows, and drop any that don't count."""
     keys = rows.naming.keys
     opens = runs.select(changes(*keys)).to_series()
-    members = rows.naming.named(runs.select(keys).filter(opens))
-    if members["instrument"].has_nulls() or not _are_plausible(runs["stamp"]).all():
+    members = rows.naming.named(runs[keys].filter(opens))
+    stamp = runs["stamp"]
+    extremes = pl.Series([stamp.min(), stamp.max()], dtype=MICROS).drop_nulls()
+    if members["instrument"].has_nulls() or stamp.has_nulls() or not _are_plausible(extremes).all():
         _refuse_bad_row(rows)
     withheld = set(runs["origin"].filter(runs["kind"] == "withheld").unique())
-    numbered = runs.drop(keys).with_columns(member=opens.cum_sum().cast(NUMBER) - 1)
+    counted = runs.drop(keys).hstack([(opens.cum_sum() - 1).alias("member")])
     return Collapsed(
         rows.sheet.origins,
         rows.calendar,
         rows.convention,
-        members.select("origin", *NAMES),
-        numbered.filter(~is_kind("void", "withheld")),
+        members,
+        counted.filter(~is_kind("void", "withheld")),
         withheld,
         rows.unselected,
     )
@@ -162,9 +176,10 @@ def _spacings(collapsed: Collapsed) -> dict[int, Spacings]:
     runs, most = collapsed.runs, _SAMPLED_RUNS_PER_FILE * len(collapsed.origins)
     # A prime stride does not fall into step with the runs of a session.
     stride = next((prime for prime in (1, 7, 31, 127) if runs.height <= prime * most), 509)
-    following = runs.select(next_member="member", next_stamp="stamp").shift(-1)
-    sample = runs.hstack(following).gather_every(stride)
-    origin = pl.lit(collapsed.members["origin"]).gather("member")
+    row = pl.int_range(0, runs.height, stride, eager=True)
+    following = (runs[name].gather(row + 1, null_on_oob=True) for name in ("member", "stamp"))
+    sample = runs[row].hstack([column.alias(f"next_{column.name}") for column in following])
+    origin = lookup(collapsed.members["origin"], "member")
     within = sample.select(origin, "spacing", pairs=COUNT - 1)
     between = sample.filter(pl.col("member") == pl.col("next_member")).select(
         origin, spacing=pl.col("next_stamp") - LAST_STAMP, pairs=pl.lit(1, NUMBER)

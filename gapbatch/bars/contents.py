@@ -6,10 +6,12 @@ from typing import NamedTuple
 import polars as pl
 
 from gapbatch.bars.collapse import Collapsed, collapse
+from gapbatch.bars.fit import season, sessions
 from gapbatch.bars.reading import Reading
-from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, cut_at_midnight
-from gapbatch.bars.size import Spacings
-from gapbatch.bars.validity import is_kind
+from gapbatch.bars.rows import Convention
+from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, cut_at_midnight, stamp_span
+from gapbatch.bars.size import Spacings, commonest
+from gapbatch.calendars.model import Calendar
 from gapbatch.core.clock import ALWAYS, DAY, NEVER
 from gapbatch.core.frames import lookup
 from gapbatch.sources.source import Chunk
@@ -20,14 +22,13 @@ _SAMPLED_SERIES = 4
 
 class FileContents(NamedTuple):
     origin: int
-    # The first and last stamp; and the same without those at the epoch or in the future.
     first: int
     last: int
-    first_real: int
-    last_real: int
     middle: int
     # No more than shows that there are more than a few.
     instruments: list[str]
+    # The first and last stamp again, without those at the epoch or in the future.
+    real_span: tuple[int, int]
     spacings: Spacings
 
 
@@ -37,54 +38,82 @@ class Contents(NamedTuple):
     collapsed: Collapsed
     # Of the files that have runs.
     files: list[FileContents]
-    # The runs of each file's densest series, with their `origin`.
+    # The runs of the densest series of each file that needs judging, with their `origin`.
     sample: pl.DataFrame
 
 
 def read_contents(chunk: Chunk, reading: Reading) -> list[Contents]:
-    return [_contents(*outcome, reading.far_future) for outcome in collapse(chunk, reading)]
+    return [_contents(*outcome, reading) for outcome in collapse(chunk, reading)]
 
 
-def _contents(collapsed: Collapsed, spacings: dict[int, Spacings], far_future: int) -> Contents:
-    runs = cut_at_midnight(collapsed.runs).set_sorted("member")
-    totals = runs.group_by("member").agg(
-        first=STAMP.min(),
-        last=LAST_STAMP.max(),
-        rows=COUNT.sum(),
-        runs=pl.len(),
-        has_volume=is_kind("traded").any(),
-        has_quiet_bars=is_kind("quiet").any(),
-    )
-    members = collapsed.members.with_row_index("member").cast({"member": runs.schema["member"]})
-    members = members.join(totals, "member", "left", maintain_order="left")
-    filled = members.drop_nulls("rows").with_columns(reached=pl.col("runs").cum_sum())
-    files = filled.group_by("origin", maintain_order=True).agg(
-        pl.col("first").min(),
-        pl.col("last").max(),
-        middle=pl.col("reached").last() - (pl.col("runs").sum() + 1) // 2,
-        instruments=pl.col("instrument").unique().head(FEW_INSTRUMENTS + 1),
-        densest=pl.col("member").top_k_by(["rows", "member"], _SAMPLED_SERIES),
-    )
-    with_origin = lookup(members["origin"], "member")
-    sample = runs.filter(pl.col("member").is_in(files["densest"].explode().implode()))
+def _contents(collapsed: Collapsed, spacings: dict[int, Spacings], reading: Reading) -> Contents:
+    members = collapsed.members
+    runs = collapsed.runs.with_columns(origin=lookup(members["origin"], "member"))
+    files = _files(runs, members, spacings, reading.far_future)
+    doubtful = [
+        file.origin
+        for file in files
+        if reading.purpose != "trades"
+        and not is_whole_session(file, collapsed.calendar, collapsed.convention, reading)
+    ]
+    within_days = collapsed.runs
+    if any(file.first // DAY != file.last // DAY for file in files):
+        within_days = cut_at_midnight(within_days)
+    described = collapsed._replace(runs=within_days, members=_with_volume(members, runs))
+    return Contents(described, files, _densest(runs, doubtful))
 
+
+def _files(
+    runs: pl.DataFrame, members: pl.DataFrame, spacings: dict[int, Spacings], far_future: int
+) -> list[FileContents]:
     def real_span(origin: int, first: int, last: int) -> tuple[int, int]:
         """Stamps at the epoch or in the future would make a file seem to span every session."""
         if last < far_future and not -DAY <= first < DAY:
             return first, last
-        real = runs.filter(with_origin == origin, far_future > STAMP, STAMP.abs() >= DAY)
-        ends = real.select(STAMP.min().fill_null(NEVER), last=LAST_STAMP.max().fill_null(ALWAYS))
-        return ends.row(0)
+        real = runs.filter(far_future > STAMP, STAMP.abs() >= DAY, origin=origin)
+        return stamp_span(real) if real.height else (NEVER, ALWAYS)
 
-    described = files.with_columns(middle=lookup(runs["stamp"], "middle")).drop("densest")
-    return Contents(
-        collapsed._replace(runs=runs, members=members),
-        [
-            FileContents(
-                origin, first, last, *real_span(origin, first, last), middle, instruments,
-                spacings.get(origin, Counter()),
-            )
-            for origin, first, last, middle, instruments in described.iter_rows()
-        ],
-        sample.select(with_origin, "stamp", "count", "spacing"),
-    )  # fmt: skip
+    spans = (
+        runs.with_columns(pl.col("origin").set_sorted(), last=LAST_STAMP)
+        .group_by("origin", maintain_order=True)
+        .agg(STAMP.min(), pl.max("last"), middle=STAMP.get(pl.len() // 2))
+    )
+    some = pl.col("instrument").unique().head(FEW_INSTRUMENTS + 1)
+    instruments = dict(members.set_sorted("origin").group_by("origin").agg(some).iter_rows())
+    return [
+        FileContents(
+            origin, first, last, middle, instruments[origin], real_span(origin, first, last),
+            spacings.get(origin, Counter()),
+        )
+        for origin, first, last, middle in spans.iter_rows()
+    ]  # fmt: skip
+
+
+def _with_volume(members: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    def any_run_is(kind: str) -> pl.Series:
+        theirs = runs["member"].filter(runs["kind"] == kind).set_sorted().unique()
+        return pl.repeat(False, members.height, eager=True).scatter(theirs, True)
+
+    return members.with_columns(has_volume=any_run_is("traded"), has_quiet_bars=any_run_is("quiet"))
+
+
+def _densest(runs: pl.DataFrame, origins: list[int]) -> pl.DataFrame:
+    if origins:
+        sizes = runs.set_sorted("member").group_by("member").agg(pl.first("origin"), COUNT.sum())
+        ranked = sizes.filter(pl.col("origin").is_in(origins)).sort(-COUNT, "member")
+        chosen = ranked.group_by("origin").head(_SAMPLED_SERIES)["member"]
+        runs = runs.filter(pl.col("member").is_in(chosen.implode()))
+    return (runs if origins else runs.clear())["origin", "stamp", "count", "spacing"]
+
+
+def is_whole_session(
+    file: FileContents, calendar: Calendar, convention: Convention, reading: Reading
+) -> bool:
+    """Whether the bars start exactly at one session's open and end at its close, as read."""
+    size = reading.bar_size or commonest(file.spacings or Counter([DAY]))
+    start = file.first - (size - 1 if convention.label == "close" else 0)
+    return (
+        (start, start + file.last - file.first + size) in sessions(calendar, season(start))
+        and reading.settings.anchor in (None, "session")
+        and not calendar.never_pauses
+    )

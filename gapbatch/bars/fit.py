@@ -9,7 +9,7 @@ from gapbatch.bars.runs import STAMP
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import IS_OPEN, schedule, slot_origin
 from gapbatch.core.clock import DAY
-from gapbatch.core.frames import ceil_div, lookup
+from gapbatch.core.frames import ceil_div, count_up_to, lookup
 from gapbatch.core.intervals import END, START
 
 _SAMPLED_DAYS = 30
@@ -104,8 +104,8 @@ def fits(
     samples = stamps.set_sorted("sample").group_by("sample", maintain_order=True)
     spans = samples.agg(pl.first("middle"), first=STAMP.first(), last=STAMP.last(), stamps=pl.len())
     nearby = pl.int_ranges(
-        pl.lit(edges["day_end"]).search_sorted(pl.col("first") - shift, "right"),
-        pl.lit(edges["day_start"]).search_sorted(pl.col("last") - shift, "right"),
+        count_up_to(edges["day_end"], pl.col("first") - shift),
+        count_up_to(edges["day_start"], pl.col("last") - shift),
     )
     touched = (
         spans.with_columns(edge=nearby)

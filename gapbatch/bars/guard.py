@@ -6,7 +6,7 @@ from itertools import product
 
 import polars as pl
 
-from gapbatch.bars.contents import Contents
+from gapbatch.bars.contents import Contents, is_whole_session
 from gapbatch.bars.fit import REACH, Fit, Way, fits
 from gapbatch.bars.reading import Reading
 from gapbatch.bars.runs import STAMP
@@ -83,9 +83,9 @@ class Guard:
     def _judge_files(self, files: list[SampledFile], runs: pl.DataFrame) -> None:
         size, scored = self._reading.bar_size, []
         for file in files:
-            if plain := plain_size(file.spacings):
+            if plain := plain_size(file.contents.spacings):
                 self.plain_sizes.setdefault(plain, file.name)
-            if self._anchor == "session" and file.is_whole_session(size):
+            if is_whole_session(file.contents, file.calendar, file.convention, self._reading):
                 self._closing_bars.append(0)
             else:
                 scored.append(file)
@@ -98,10 +98,10 @@ class Guard:
         alike = (stamps for theirs, _, stamps in self._undecided if theirs[:3] == kin[:3])
         pooled = pl.concat(alike).select(
             sample=pl.lit(file.number, NUMBER),
-            middle=pl.lit(file.middle, MICROS),
+            middle=pl.lit(file.contents.middle, MICROS),
             stamp=STAMP.unique().sort(),
         )
-        self._judge(kin, [file], pooled.filter((STAMP - file.middle).abs() < REACH))
+        self._judge(kin, [file], pooled.filter((STAMP - file.contents.middle).abs() < REACH))
 
     def _judge(self, kin: Kin, files: list[SampledFile], stamps: pl.DataFrame) -> None:
         used = Way(kin.convention.zone, kin.convention.label, self._anchor)

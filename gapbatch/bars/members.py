@@ -9,7 +9,6 @@ import polars as pl
 
 from gapbatch.bars.naming import name_from_path
 from gapbatch.bars.reading import Reading
-from gapbatch.core.frames import lookup
 from gapbatch.core.schemas import NAMES
 from gapbatch.sources import cells
 from gapbatch.sources.sheets import Sheet
@@ -24,11 +23,12 @@ class Naming(NamedTuple):
 
     def named(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The `origin` and the names of rows that have the key columns."""
+        origin = rows["origin"]
         names = (
-            cells.names(rows[role]) if role in self.keys else lookup(self.defaults[role], "origin")
+            cells.names(rows[role]) if role in self.keys else self.defaults[role].gather(origin)
             for role in NAMES
         )
-        return rows.select("origin", *names)
+        return pl.DataFrame([origin, *names])
 
 
 def find_naming(

@@ -28,9 +28,11 @@ def place(runs: pl.DataFrame, grid: Grid) -> Placed:
     runs = runs.with_columns(offset=bar_start(size) - grid.start)
     in_step = runs.select((offset % size == 0) & ((size == SPACING) | (COUNT == 1))).to_series()
     start = (offset // size).cast(NUMBER)
-    placed = runs.filter(in_step).with_columns(start=start).with_columns(end=START + COUNT)
+    placed = runs.with_columns(start=start).with_columns(end=START + COUNT).drop("offset", *_TIMING)
+    if in_step.all():
+        return Placed(placed, runs.drop("offset").clear())
     rest = _place_singly(runs.filter(~in_step).drop("offset"), grid)
-    return Placed(pl.concat([placed.drop("offset", *_TIMING), rest.runs]), rest.misplaced)
+    return Placed(pl.concat([placed.filter(in_step), rest.runs]), rest.misplaced)
 
 
 def _place_singly(runs: pl.DataFrame, grid: Grid) -> Placed:

@@ -129,10 +129,18 @@ def _with_kinds(
         able, rules = eligible(sheet, layout.name, reading.settings)
         kinds = pl.when(able).then(kind("traded")).otherwise(kind("quiet"))
     else:
-        kinds = row_kind({role: pl.col(role) for role in values})
+        judged = (role for role in values if role != "volume" or not _always_has_volume(sheet))
+        kinds = row_kind({role: pl.col(role) for role in judged})
     available = sheet.stamps("available_at").values if sheet.has("available_at") else None
     rows = sheet.rows.with_columns(**values, available=pl.lit(available, MICROS))
     return stamped._replace(sheet=sheet.with_rows(rows.with_columns(kind=kinds))), rules
+
+
+def _always_has_volume(sheet: Sheet) -> bool:
+    """Parquet's statistics mostly answer this, and the column then need not be read at all."""
+    volume = pl.col("volume")
+    lacking = sheet.rows.select("volume").filter((volume <= 0) | volume.is_null())
+    return sheet.types["volume"].is_integer() and not sheet.collect(lacking.select(pl.len())).item()
 
 
 def _year(sheet: Sheet) -> int:

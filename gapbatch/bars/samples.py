@@ -1,44 +1,44 @@
 """Samples of each file's stamps, gathered as a scan goes, for the guard to judge."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import polars as pl
 
-from gapbatch.bars.contents import Contents
-from gapbatch.bars.fit import REACH, position, season, sessions
+from gapbatch.bars.contents import Contents, FileContents
+from gapbatch.bars.fit import REACH, position, season
 from gapbatch.bars.rows import Convention
 from gapbatch.bars.runs import STAMP, clipped, singles
-from gapbatch.bars.size import Spacings, commonest, infer_size
+from gapbatch.bars.size import infer_size
 from gapbatch.calendars.model import Calendar
-from gapbatch.core.clock import ALWAYS, DAY, NEVER
+from gapbatch.core.clock import DAY
 from gapbatch.core.frames import changes, lookup
 from gapbatch.core.schemas import MICROS, NUMBER
 
+_SAMPLES = pl.Schema(
+    {"stamp": MICROS, "count": NUMBER, "spacing": MICROS, "sample": NUMBER, "middle": MICROS}
+)
 _MIDDLE = pl.col("middle")
 
 
-@dataclass
-class SampledFile:
+class SampledFile(NamedTuple):
     """One file's rows on one calendar. Its sample lies around the middle of its first chunk."""
 
     number: int
     name: str
     calendar: Calendar
     convention: Convention
-    middle: int
-    first: int = NEVER
-    last: int = ALWAYS
-    spacings: Spacings = field(default_factory=Counter)
+    contents: FileContents
 
-    def is_whole_session(self, size: int | None) -> bool:
-        """Whether its bars start exactly at one session's open and end at its close."""
-        step = size or commonest(self.spacings or Counter([DAY]))
-        start = self.first - (step - 1 if self.convention.label == "close" else 0)
-        span = (start, start + self.last - self.first + step)
-        return span in sessions(self.calendar, season(start)) and not self.calendar.never_pauses
+    def including(self, more: FileContents) -> "SampledFile":
+        ours = self.contents
+        whole = ours._replace(
+            first=min(ours.first, more.first),
+            last=max(ours.last, more.last),
+            spacings=ours.spacings + more.spacings,
+        )
+        return self._replace(contents=whole)
 
 
 class Kin(NamedTuple):
@@ -64,13 +64,14 @@ class Sampler:
         numbers: list[tuple[int, int] | tuple[None, None]] = [(None, None)] * len(collapsed.origins)
         for part in contents.files:
             key = (collapsed.origins[part.origin].file, collapsed.calendar)
-            if key not in self._files:
+            if known := self._files.get(key):
+                file = self._files[key] = known.including(part)
+            else:
                 self._seen += 1
-                self._files[key] = SampledFile(self._seen, *key, collapsed.convention, part.middle)
-            file = self._files[key]
-            file.first, file.last = min(file.first, part.first), max(file.last, part.last)
-            file.spacings.update(part.spacings)
-            numbers[part.origin] = (file.number, file.middle)
+                file = self._files[key] = SampledFile(self._seen, *key, collapsed.convention, part)
+            numbers[part.origin] = (file.number, file.contents.middle)
+        if contents.sample.is_empty():
+            return
         samples = pl.DataFrame(numbers, {"sample": NUMBER, "middle": MICROS}, orient="row")
         runs = contents.sample.with_columns(lookup(column, "origin") for column in samples)
         near = clipped(runs.drop("origin"), _MIDDLE - REACH, _MIDDLE + REACH)
@@ -81,7 +82,7 @@ class Sampler:
         """The files so far, and their samples' runs."""
         files = list(self._files.values())
         waiting = [] if with_last else [file for file in files if file.name == files[-1].name]
-        runs = pl.concat(self._runs) if self._runs else pl.DataFrame(schema={"sample": NUMBER})
+        runs = pl.concat([_SAMPLES.to_frame(), *self._runs])
         self._files = {(file.name, file.calendar): file for file in waiting}
         self._runs = [of_files(runs, waiting)] if waiting else []
         self.row_count = 0
@@ -92,8 +93,10 @@ def by_kin(files: list[SampledFile], size: int | None) -> Iterator[tuple[Kin, li
     """The files of intraday bars. `size` is that of all bars, where it is given."""
     groups = defaultdict(list)
     for file in files:
-        if (own := size or infer_size(file.spacings)) and own < DAY:
-            groups[Kin(file.calendar, file.convention, own, season(file.middle))].append(file)
+        if (own := size or infer_size(file.contents.spacings)) and own < DAY:
+            groups[Kin(file.calendar, file.convention, own, season(file.contents.middle))].append(
+                file
+            )
     yield from groups.items()
 
 

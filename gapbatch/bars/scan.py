@@ -45,7 +45,10 @@ class Extent:
     instruments: frozenset[str] | None = frozenset()
 
     def include(self, file: FileContents) -> None:
-        self.first, self.last = min(self.first, file.first_real), max(self.last, file.last_real)
+        self.first, self.last = (
+            min(self.first, file.real_span[0]),
+            max(self.last, file.real_span[1]),
+        )
         if self.instruments is not None:
             names = self.instruments.union(file.instruments)
             self.instruments = names if len(names) <= FEW_INSTRUMENTS else None
@@ -148,7 +151,7 @@ class Scan:
         """`numbers` gives each scanned series another, or null to leave it out."""
         pages = self.pages(calendar, start, end, spool)
         chosen = [renumbered(runs, numbers) for runs in pages]
-        return pl.concat([RUNS.to_frame(), *chosen], how="diagonal")
+        return pl.concat([RUNS.to_frame(), *chosen], how="diagonal", rechunk=True)
 
     def close(self) -> None:
         for spool in self.spools.values():

@@ -7,20 +7,28 @@ from typing import IO, NamedTuple
 
 import polars as pl
 
-from gapbatch.bars.runs import COUNT, STAMP, clipped, stamp_span
+from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, clipped
 from gapbatch.core.clock import DAY
-from gapbatch.core.schemas import MICROS
+from gapbatch.core.schemas import MICROS, NUMBER
 
 MEMORY_BYTES = 96 << 20
 # Small frames wait for each other, so that loading a day touches few pages.
 _WAITING_RUNS = 400_000
-_PAGE_RUNS = 100_000
-_UTC_DAY = (STAMP // DAY).alias("day")
+_PAGE_RUNS = 50_000
+_SHRUNK = ("series", "count", "file")
+
+
+class _Day(NamedTuple):
+    """Where a day's runs lie in their page, and their first and last stamp."""
+
+    row: int
+    length: int
+    first: int
+    last: int
 
 
 class _Page(NamedTuple):
-    first: int
-    last: int
+    days: list[_Day]
     # What all its runs share.
     spacing: int
     close_label: bool
@@ -49,20 +57,26 @@ class Spool:
     def flush(self) -> None:
         """Make everything that was added loadable."""
         for (spacing, close_label), frames in self._waiting.items():
-            runs = pl.concat(frames).with_columns(_UTC_DAY)
+            runs = pl.concat(frames).with_columns(day=STAMP // DAY, last=LAST_STAMP)
             if not runs["day"].is_sorted():
                 runs = runs.sort("day", maintain_order=True)
-            days = runs.set_sorted("day").group_by("day").agg(pl.len(), COUNT.cast(pl.Int64).sum())
-            for day, run_count, row_count in days.iter_rows():
-                self.runs_by_day[day] += run_count
-                self.rows_by_day[day] += row_count
-            for page in runs.iter_slices(_PAGE_RUNS):
-                stored = self._stored(page.drop("day", "spacing"))
-                self._pages.append(_Page(*stamp_span(page), spacing, close_label, stored))
+            days = runs.set_sorted("day").group_by("day", maintain_order=True)
+            totals = days.agg(pl.len(), COUNT.sum(), STAMP.min(), pl.max("last"))
+            rest, row = runs.drop("day", "last", "spacing"), 0
+            page: list[_Day] = []
+            for day, length, rows, first, last in totals.iter_rows():
+                self.runs_by_day[day] += length
+                self.rows_by_day[day] += rows
+                page.append(_Day(row, length, first, last))
+                row += length
+                if row >= min(_PAGE_RUNS, rest.height):
+                    self._pages.append(_Page(page, spacing, close_label, self._stored(rest[:row])))
+                    rest, row, page = rest[row:], 0, []
         self._waiting.clear()
         self._waiting_runs = 0
 
     def _stored(self, runs: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
+        runs = runs.with_columns(runs[name].shrink_dtype() for name in _SHRUNK)
         self._held_bytes += int(runs.estimated_size())
         if self._held_bytes <= MEMORY_BYTES:
             return runs
@@ -71,19 +85,24 @@ class Spool:
         return offset, self._file.write(runs.write_ipc(None).getbuffer())
 
     def _loaded(self, page: _Page) -> pl.DataFrame:
-        runs = page.runs
-        if isinstance(runs, tuple):
-            assert self._file
-            self._file.seek(runs[0])
-            runs = pl.read_ipc(self._file.read(runs[1]))
-        return runs.with_columns(spacing=pl.lit(page.spacing, MICROS), close_label=page.close_label)
+        if isinstance(page.runs, pl.DataFrame):
+            return page.runs
+        assert self._file
+        self._file.seek(page.runs[0])
+        return pl.read_ipc(self._file.read(page.runs[1]))
 
     def pages(self, start: int, end: int) -> Iterator[pl.DataFrame]:
         """The rows that are stamped from `start` up to `end`."""
         for page in self._pages:
-            if page.first < end and page.last >= start:
-                runs = self._loaded(page)
-                yield runs if start <= page.first and page.last < end else clipped(runs, start, end)
+            if days := [day for day in page.days if day.first < end and day.last >= start]:
+                runs = self._loaded(page)[days[0].row : days[-1].row + days[-1].length]
+                runs = runs.with_columns(
+                    pl.col(_SHRUNK).cast(NUMBER),
+                    spacing=pl.lit(page.spacing, MICROS),
+                    close_label=page.close_label,
+                )
+                overruns = days[0].first < start or days[-1].last >= end
+                yield clipped(runs, start, end) if overruns else runs
 
     def close(self) -> None:
         if self._file:

@@ -17,7 +17,7 @@ from gapbatch.batch.scans import Scans
 from gapbatch.calendars.grid import Grid, horizon
 from gapbatch.calendars.schedule import day_start
 from gapbatch.core.intervals import END, START
-from gapbatch.core.schemas import NAMES, NUMBER, WORD
+from gapbatch.core.schemas import NAMES, NUMBER
 from gapbatch.evidence.activity import (
     DAY_SPANS,
     ActivityRows,
@@ -73,7 +73,7 @@ class Loader:
 
     @cached_property
     def files(self) -> pl.Series:
-        return pl.Series(list(self.scans.bars.files), dtype=WORD)
+        return pl.Series(list(self.scans.bars.files), dtype=pl.String)
 
     def narrowed(self, series: pl.DataFrame) -> "Loader":
         ours = pl.col("series").is_in(series["series"].implode()).fill_null(True)
@@ -84,7 +84,7 @@ class Loader:
         asked = (grid.spec.calendar, grid.start, grid.end)
         statements = self.statements.filter(grid.end > START, grid.start <= END)
         rows = statements["row"].unique()
-        cited = self.evidence.select("evidence_id", "feed_session")[rows].cast(WORD)
+        cited = self.evidence.select("evidence_id", "feed_session")[rows]
         scans = self.scans.activity.values() if with_activity else ()
         return Partition(
             days=days,

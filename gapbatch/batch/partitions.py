@@ -9,12 +9,12 @@ from gapbatch.bars.spool import Spool
 from gapbatch.batch.loading import DayRange, Loader
 from gapbatch.calendars.schedule import schedule
 from gapbatch.core.clock import DAY
-from gapbatch.core.frames import ceil_div
+from gapbatch.core.frames import ceil_div, count_below
 from gapbatch.core.intervals import END, LENGTH, START
 
 # A partition holds about this much of each, and at least one day.
 BUDGET = {
-    "runs": 400_000,
+    "runs": 700_000,
     "steps": 500_000,
     "bins": 1_000_000,
     "instrument_days": 100_000,
@@ -22,8 +22,8 @@ BUDGET = {
 }
 # A day with more than this many budgets of runs or steps is cut into shards of series, which
 # takes a second pass over its bars.
-SHARDS_FROM = 3.5
-_BUDGETS_PER_SHARD = 2
+SHARDS_FROM = 2.0
+_BUDGETS_PER_SHARD = 1.5
 
 
 class Cut(NamedTuple):
@@ -32,16 +32,12 @@ class Cut(NamedTuple):
 
 
 def cut_days(loader: Loader, ranges: Sequence[DayRange], twins: Spool | None) -> Iterator[Cut]:
-    fullest = (pl.max_horizontal(*BUDGET) * 1000).ceil().cast(pl.Int64)
     for days in ranges:
-        partitions = (
-            _shares(loader, *days, twins)
-            .group_by(partition=(fullest.cum_sum() - 1) // 1000, maintain_order=True)
-            .agg(
-                first=pl.min("day"),
-                last=pl.max("day"),
-                load=pl.max_horizontal("runs", "steps").sum(),
-            )
+        shares = _shares(loader, *days, twins)
+        fullest = (pl.max_horizontal(*BUDGET) * 1000).ceil().cast(pl.Int64)
+        number = (fullest.cum_sum() - 1) // 1000
+        partitions = shares.group_by(partition=number, maintain_order=True).agg(
+            first=pl.min("day"), last=pl.max("day"), load=pl.max_horizontal("runs", "steps").sum()
         )
         for _, first, last, load in partitions.iter_rows():
             shards = int(load / _BUDGETS_PER_SHARD) + 2 if load > SHARDS_FROM else 1
@@ -63,8 +59,8 @@ def _shares(loader: Loader, first: int, last: int, twins: Spool | None) -> pl.Da
         )
 
     def in_force(statements: pl.DataFrame) -> pl.Expr:
-        begun = pl.lit(statements["start"].sort()).search_sorted(END)
-        return begun.cast(pl.Int64) - pl.lit(statements["end"].sort()).search_sorted(START)
+        begun = count_below(statements["start"].sort(), END)
+        return begun.cast(pl.Int64) - count_below(statements["end"].sort(), START)
 
     general = in_force(loader.statements.filter(pl.col("series").is_null()))
     own = in_force(loader.statements.drop_nulls("series"))

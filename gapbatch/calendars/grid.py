@@ -22,7 +22,7 @@ from gapbatch.calendars.schedule import (
 )
 from gapbatch.core import intervals, zones
 from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.frames import ceil_div, conform, lookup
+from gapbatch.core.frames import ceil_div, conform, count_below, count_up_to, lookup
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import DAY_NUMBER, MICROS, NUMBER, declare
 
@@ -66,6 +66,15 @@ class Grid:
         return size < DAY and bool(self.bins.select((lengths == size).all()).item())
 
     @cached_property
+    def days(self) -> pl.DataFrame:
+        """Each day's slots."""
+        return self.slot_runs("day")
+
+    @cached_property
+    def day_bins(self) -> pl.DataFrame:
+        return self.bin_runs("day")
+
+    @cached_property
     def stretches(self) -> pl.DataFrame:
         """Slots of one day and session status that follow each other a bar apart."""
         phase = _STAMP - START.cast(MICROS) * self.spec.size
@@ -101,22 +110,22 @@ class Grid:
         return _counter(self.bins, pl.col("session").is_not_null())
 
     def bin_at(self, instants: pl.Expr) -> pl.Expr:
-        return pl.lit(self.bins["edge"]).search_sorted(instants, "right").cast(NUMBER) - 1
+        return count_up_to(self.bins["edge"], instants).cast(NUMBER) - 1
 
     def touching(self, times: pl.DataFrame) -> pl.DataFrame:
         """Intervals of time as the slots that they overlap. An instant lies in its slot."""
         return self._as_slots(
             times,
-            pl.lit(self.slots["closes"]).search_sorted(START, "right"),
-            pl.lit(self.slots["opens"]).search_sorted(pl.max_horizontal(END, START + 1)),
+            count_up_to(self.slots["closes"], START),
+            count_below(self.slots["opens"], pl.max_horizontal(END, START + 1)),
         )
 
     def inside(self, times: pl.DataFrame) -> pl.DataFrame:
         """Intervals of time as the slots that they cover whole."""
         return self._as_slots(
             times,
-            pl.lit(self.slots["opens"]).search_sorted(START),
-            pl.lit(self.slots["closes"]).search_sorted(END, "right"),
+            count_below(self.slots["opens"], START),
+            count_up_to(self.slots["closes"], END),
         )
 
     @staticmethod

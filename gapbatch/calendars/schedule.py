@@ -8,7 +8,7 @@ import polars as pl
 from gapbatch.calendars.hours import without
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock, zones
-from gapbatch.core.frames import conform, lookup
+from gapbatch.core.frames import conform, count_up_to, lookup
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import DAY_NUMBER, MICROS, declare
 
@@ -23,6 +23,8 @@ DAYS = declare({"day": DAY_NUMBER, "start": MICROS, "end": MICROS})
 # Candidate time. Slots are counted from `open`, the start of the hours that it is part of, or from
 # the venue's `midnight`.
 HOURS = declare({**DAYS, "session": SESSION, "open": MICROS, "midnight": MICROS})
+# Days are worked out in whole blocks, since most callers ask for a few near the last.
+_BLOCK_DAYS = 128
 
 
 class Schedule(NamedTuple):
@@ -36,7 +38,7 @@ class Schedule(NamedTuple):
         return self.hours.filter(MAY_TRADE)
 
     def day_at(self, instants: pl.Expr) -> pl.Expr:
-        row = pl.lit(self.days["end"]).search_sorted(instants, "right")
+        row = count_up_to(self.days["end"], instants)
         return row.cast(DAY_NUMBER) + int(self.days.item(0, "day"))
 
 
@@ -66,6 +68,14 @@ def schedule(
     calendar: Calendar, first: int, last: int, compared: Calendar | None = None
 ) -> Schedule:
     """The days from `first` to `last`, inclusive. A compared calendar adds candidate hours."""
+    start, end = first // _BLOCK_DAYS * _BLOCK_DAYS, (last // _BLOCK_DAYS + 1) * _BLOCK_DAYS
+    days, hours = _worked_out(calendar, start, end - 1, compared)
+    lo, hi = hours["day"].search_sorted(pl.Series([first, last + 1], dtype=DAY_NUMBER), "left")
+    return Schedule(days[first - start : last + 1 - start], hours[lo:hi])
+
+
+@lru_cache(maxsize=64)
+def _worked_out(calendar: Calendar, first: int, last: int, compared: Calendar | None) -> Schedule:
     numbers = range(first - 1, last + 2)
     by_day = {day: _candidate_hours(calendar, day, compared) for day in numbers}
 

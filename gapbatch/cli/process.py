@@ -1,15 +1,11 @@
 """Settings for a process that gapbatch has to itself. As a library, it touches none of these."""
 
 import atexit
-import ctypes
 import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-# glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD.
-_MALLOC_OPTIONS = {-1: 256 << 20, -3: 32 << 20}
 
 
 @contextmanager
@@ -37,12 +33,7 @@ def _leave(status: list[int]) -> None:
 
 
 def _tune() -> None:
-    # The collector's passes find nothing in a short run, and no matrix is ever multiplied.
+    # The collector's passes find nothing in a short run.
     gc.set_threshold(200_000)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
-    if mallopt:
-        # Memory that one step frees is kept for the next, since fresh pages are slow to get.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        for option, value in _MALLOC_OPTIONS.items():
-            mallopt(option, value)
+    # polars' allocator keeps what one step frees for the next, since fresh pages are slow to get.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,narenas:1")

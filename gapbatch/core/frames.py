@@ -7,12 +7,41 @@ import polars as pl
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """The declared columns, in order and in their declared types."""
-    return frame.select(pl.col(name).cast(kind) for name, kind in schema.items())
+    columns = (frame.get_column(name) for name in schema)
+    return pl.DataFrame(
+        [
+            c if c.dtype == kind else c.cast(kind)
+            for c, kind in zip(columns, schema.values(), strict=True)
+        ]
+    )
 
 
 def lookup(values: pl.Series, row: str | pl.Expr) -> pl.Expr:
     """A column of another frame, at the row numbers that `row` gives: a join without the search."""
-    return pl.lit(values).gather(pl.col(row) if isinstance(row, str) else row)
+    return pl.lit(values.rechunk()).gather(pl.col(row) if isinstance(row, str) else row)
+
+
+def count_below(ordered: pl.Series, value: pl.Expr) -> pl.Expr:
+    """How many of some sorted values are less than each row's."""
+    return pl.lit(ordered.rechunk()).search_sorted(value, "left")
+
+
+def count_up_to(ordered: pl.Series, value: pl.Expr) -> pl.Expr:
+    """How many of some sorted values are at most each row's."""
+    return pl.lit(ordered.rechunk()).search_sorted(value, "right")
+
+
+def as_enums(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text as enums of the words that occur, which are quick to repeat and to write."""
+
+    def encoded(cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.List(pl.String):
+            return cells.cast(pl.List(encoded(cells.explode()).dtype))
+        if cells.dtype == pl.String:
+            return cells.cast(pl.Enum(cells.drop_nulls().unique(maintain_order=True)))
+        return cells
+
+    return pl.DataFrame(map(encoded, frame))
 
 
 def changes(*columns: str) -> pl.Expr:
@@ -22,6 +51,17 @@ def changes(*columns: str) -> pl.Expr:
 
 def ceil_div(amount: pl.Expr, size: int | pl.Expr) -> pl.Expr:
     return -(-amount // size)
+
+
+def totals_by(frame: pl.DataFrame, key: pl.Series, count: int) -> pl.DataFrame:
+    """Each column's sum for each key from 0 up to `count`. The rows are in order of key."""
+    bounds = key.search_sorted(pl.int_range(count + 1, dtype=key.dtype, eager=True), "left")  # type: ignore[call-overload]
+
+    def sums(column: pl.Series) -> pl.Series:
+        reached = pl.Series([0], dtype=column.dtype).append(column).cum_sum().gather(bounds)
+        return (reached[1:] - reached[:-1]).alias(column.name)
+
+    return pl.DataFrame(list(map(sums, frame)))
 
 
 def distinct(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:

@@ -1,6 +1,6 @@
 """Half-open intervals as frames with `start` and `end` columns.
 
-The ends are slot numbers (Int32) or instants (Int64). With `by`, the intervals of each value of
+The ends are row numbers (Int32) or instants (Int64). With `by`, the intervals of each value of
 that integer column stand apart, as each series' do. A frame is *tidy* if it is in order of `by`
 and `start`, and no two of its intervals overlap.
 """
@@ -9,60 +9,29 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gapbatch.core.line import Line, Placed, line_for
+
 START, END = pl.col("start"), pl.col("end")
 LENGTH = END - START
-# For each type of end: a type twice as wide, and the room that it gives each value of `by`.
-_WIDER = {pl.Int32: (pl.Int64, 2**32), pl.Int64: (pl.Int128, 2**64)}
 
 
-def _line(frame: pl.DataFrame, by: str | None) -> pl.DataFrame:
-    """All intervals on one line, each value of `by` beyond the last, so one search serves all."""
-    if by is None:
-        return frame.select("start", "end")
-    wide, room = _WIDER[frame.schema["start"].base_type()]  # type: ignore[index]
-    offset = frame.select(pl.col(by).cast(wide) * pl.lit(room, wide)).to_series()
-    return frame.select(pl.col("start", "end").cast(wide) + offset)
+def _cut(left: pl.DataFrame, line: Line, right: Placed) -> tuple[pl.DataFrame, pl.Series]:
+    """The parts of `left` that lie in some tidy placed intervals, and the row of those for each."""
+    placed = line.place(left)
+    rows, their_rows = placed.pairs_with(right)
+    ends = placed.at(rows).within(right.at(their_rows))
+    parts = {"start": line.unplace(ends.start, left), "end": line.unplace(ends.end, left)}
+    columns = (parts[c.name].alias(c.name) if c.name in parts else _at(c, rows) for c in left)
+    return pl.DataFrame(list(columns)), their_rows
 
 
-def _meeting(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
-    """For each interval of one line, the rows of a tidy line that it overlaps."""
-    return left.select(
-        first=pl.lit(right["end"]).search_sorted(START, "right"),
-        after=pl.lit(right["start"]).search_sorted(END, "left"),
-    )
-
-
-def _cut(
-    left: pl.DataFrame, left_line: pl.DataFrame, right_line: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.Series]:
-    """The parts of `left` that lie in a tidy line's intervals, and that line's row for each."""
-    pairs = (
-        _meeting(left_line, right_line)
-        .with_row_index("left")
-        .filter(pl.col("first") < pl.col("after"))
-        .select("left", right=pl.int_ranges("first", "after", dtype=pl.UInt32))
-        .explode("right")
-    )
-    ours, theirs = left_line[pairs["left"]], right_line[pairs["right"]]
-    clipped = ours.select(
-        pl.max_horizontal(START, theirs["start"]), pl.min_horizontal(END, theirs["end"])
-    )
-    # Narrowing the type drops what `_line` added.
-    ends = clipped.select(pl.all().cast(left.schema["start"], wrap_numerical=True))
-    parts = left.select(pl.exclude("start", "end").gather(pairs["left"]), *ends)
-    return parts.select(left.columns), pairs["right"]
-
-
-def _holes(line: pl.DataFrame) -> pl.DataFrame:
-    """All that a tidy line leaves out, from the least value of its type to the greatest."""
-    return line.select(
-        start=START.lower_bound().append(END), end=START.append(END.upper_bound())
-    ).filter(START < END)
+def _at(column: pl.Series, rows: pl.Series) -> pl.Series:
+    return column.rechunk().gather(rows)
 
 
 def tidied(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
     """The rows in order of `by` and `start`. Those that tie keep their order."""
-    starts = _line(frame, by)["start"]
+    starts = line_for(by, frame).place(frame).start
     return frame if starts.is_sorted() else frame.sort(starts, maintain_order=True)
 
 
@@ -74,10 +43,12 @@ def intersect(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) ->
     >>> intersect(runs, steps).rows()
     [(3, 4, 'a'), (4, 5, 'b')]
     """
+    added = [column for column in right if column.name not in left]
     if left.is_empty() or right.is_empty():
-        left, right = left.clear(), right.clear()
-    parts, rows = _cut(left, _line(left, by), _line(right, by))
-    return parts.with_columns(column.gather(rows) for column in right if column.name not in left)
+        return left.clear().hstack([column.clear() for column in added])
+    line = line_for(by, left, right)
+    parts, rows = _cut(left, line, line.place(right))
+    return parts.hstack([_at(column, rows) for column in added])
 
 
 def subtract(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -89,7 +60,8 @@ def subtract(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> 
     """
     if left.is_empty() or right.is_empty():
         return left
-    return _cut(left, _line(left, by), _holes(_line(right, by)))[0]
+    line = line_for(by, left, right)
+    return _cut(left, line, line.place(right).holes())[0]
 
 
 def overlay(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -100,43 +72,50 @@ def overlay(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> p
     [(0, 3, None), (3, 4, 'a'), (4, 9, None)]
     """
     added = [column for column in right if column.name not in left]
-    if right.is_empty():
+    if left.is_empty() or right.is_empty():
         return left.with_columns(pl.lit(None, column.dtype).alias(column.name) for column in added)
-    line = _line(right, by)
-    tiles = pl.concat([line.with_row_index("row"), _holes(line)], how="diagonal").sort("start")
-    parts, tile = _cut(left, _line(left, by), tiles.select("start", "end"))
+    line = line_for(by, left, right)
+    placed = line.place(right)
+    tiles = pl.concat(
+        [
+            pl.DataFrame(placed._asdict()).with_row_index("row"),
+            pl.DataFrame(placed.holes()._asdict()),
+        ],
+        how="diagonal",
+    ).sort("start")
+    parts, tile = _cut(left, line, Placed(tiles["start"], tiles["end"]))
     rows = tiles["row"].gather(tile)
-    return parts.with_columns(column.gather(rows) for column in added)
-
-
-def touches(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
-    """Whether each interval overlaps one of a tidy frame."""
-    if right.is_empty():
-        return pl.repeat(False, left.height, eager=True)
-    return last_touched(left, right, by).is_not_null()
+    return parts.hstack([_at(column, rows) for column in added])
 
 
 def last_touched(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
     """For each interval, the last row of a tidy frame that it overlaps, or null."""
-    first, after = pl.col("first"), pl.col("after")
-    meeting = _meeting(_line(left, by), _line(right, by))
-    return meeting.select(pl.when(first < after).then(after - 1)).to_series()
+    if left.is_empty() or right.is_empty():
+        return pl.repeat(None, left.height, dtype=pl.UInt32, eager=True)
+    line = line_for(by, left, right)
+    first, after = line.place(left).meeting(line.place(right))
+    return (after - 1).set(first >= after, None)
+
+
+def touches(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
+    """Whether each interval overlaps one of a tidy frame."""
+    return last_touched(left, right, by).is_not_null()
 
 
 def shared_length(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
     """How much of each interval a tidy frame covers."""
-    reached = _line(right, by).select(
-        total=pl.zeros(1, pl.Int64).append(LENGTH.cast(pl.Int64).cum_sum()),
-        end=END.lower_bound().append(END),
-        start=START.lower_bound().append(START),
-    )
+    if left.is_empty() or right.is_empty():
+        return pl.zeros(left.height, pl.Int64, eager=True)
+    line = line_for(by, left, right)
+    ours, theirs = line.place(left), line.place(right)
+    totals = (theirs.end - theirs.start).cum_sum()
 
-    def length_before(point: pl.Expr) -> pl.Expr:
-        last = pl.lit(reached["start"]).search_sorted(point) - 1
-        beyond = pl.max_horizontal(pl.lit(reached["end"]).gather(last), point) - point
-        return pl.lit(reached["total"]).gather(last) - beyond.cast(pl.Int64)
+    def length_before(points: pl.Series) -> pl.Series:
+        last = theirs.start.search_sorted(points, "right").clip(1) - 1
+        end = theirs.end.gather(last)
+        return totals.gather(last) - (end - points.clip(theirs.start[0], end))
 
-    return _line(left, by).select(length_before(END) - length_before(START)).to_series()
+    return (length_before(ours.end) - length_before(ours.start)).cast(pl.Int64)
 
 
 def union(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -145,15 +124,16 @@ def union(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
     >>> union(pl.DataFrame({"start": [7, 0, 2], "end": [9, 2, 3]})).rows()
     [(0, 3), (7, 9)]
     """
-    ordered = tidied(frame, by)
-    line = _line(ordered, by).select(START, END.cum_max())
-    opens = line.select((END.shift() < START).fill_null(True)).to_series()
+    if frame.height < 2:
+        return frame
+    ordered, line = tidied(frame, by), line_for(by, frame)
+    start, end = line.place(ordered)
+    reached = end.cum_max()
+    opens = (start > reached.shift()).fill_null(True)
     if opens.all():
         return ordered
-    ends = line.filter(opens.shift(-1, fill_value=True)).select(
-        END.cast(frame.schema["end"], wrap_numerical=True)
-    )
-    return ordered.filter(opens).with_columns(ends)
+    ends = line.unplace(reached.filter(opens.shift(-1, fill_value=True)), frame)
+    return ordered.filter(opens).with_columns(ends.alias("end"))
 
 
 def covered_twice(ordered: pl.DataFrame, by: str) -> pl.DataFrame:

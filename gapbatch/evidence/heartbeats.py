@@ -6,7 +6,7 @@ from gapbatch.calendars.hours import parse_hours
 from gapbatch.calendars.schedule import day_of
 from gapbatch.core import clock, intervals, zones
 from gapbatch.core.errors import InputError
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import count_up_to, lookup
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.evidence.context import Context, row_id, time_text
 from gapbatch.evidence.table import SCHEMA, evidence_rows
@@ -105,7 +105,7 @@ def _log_evidence(log: pl.DataFrame, context: Context) -> pl.DataFrame:
             waits.filter(too_long).with_columns(status=pl.lit("lost")),
         ]
     )
-    latest = pl.lit(log["first"]).search_sorted(START, "right").clip(1) - 1
+    latest = count_up_to(log["first"], START).clip(1) - 1
     keys = {key: pl.lit(log[key].first(), pl.String) for key in _KEYS}
     return evidence_rows(
         spans,

@@ -7,7 +7,7 @@ import polars as pl
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import schedule
 from gapbatch.core.clock import DAY, NEVER
-from gapbatch.core.frames import conform, lookup
+from gapbatch.core.frames import conform, count_up_to, lookup
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import LAYER, MICROS, NUMBER, STANCE, declare
 from gapbatch.core.vocabulary import LAYERS
@@ -103,9 +103,7 @@ def _ended(rows: pl.DataFrame, calendar: Calendar, next_bars: NextBars) -> list[
     first, last = rows.select(first=START.min() // DAY, last=START.max() // DAY).row(0)
     trading = schedule(calendar, first - 2, last + _LONGEST_CLOSURE_DAYS).trading
     closes = trading.group_by("day", maintain_order=True).agg(END.last())["end"]
-    first_close = lookup(
-        closes.extend_constant(NEVER, 1), pl.lit(closes).search_sorted(START, "right")
-    )
+    first_close = lookup(closes.extend_constant(NEVER, 1), count_up_to(closes, START))
     held, over = pl.col("held"), pl.col("over")
     bounded = rows.with_columns(
         held=pl.max_horizontal("known_at", first_close), over=next_bars(rows)

@@ -1,7 +1,7 @@
 """What the evidence table says of each slot, as steps within which nothing changes.
 
-Most series hear only what is said of their whole feed, so they are one *audience* and share their
-steps. A series that a statement names is an audience of its own.
+On most days a series hears only what is said of its whole feed, so the feed's series are one
+*audience* and share their steps. On a day that a statement names it, it is an audience of its own.
 """
 
 from typing import NamedTuple
@@ -10,11 +10,13 @@ import polars as pl
 
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import intervals
-from gapbatch.core.schemas import LAYER, NUMBER, declare
+from gapbatch.core.frames import conform
+from gapbatch.core.intervals import END, START
+from gapbatch.core.schemas import DAY_NUMBER, LAYER, NUMBER, declare
 from gapbatch.evidence.verdicts import MARKS, VOTES, votes, with_verdict
 
-# A series' own number or, below zero, one for its feed.
-AUDIENCES = declare({"series": NUMBER, "audience": NUMBER})
+# For each instrument-day: the series' own number or, below zero, one for its feed.
+AUDIENCES = declare({"series": NUMBER, "day": DAY_NUMBER, "audience": NUMBER})
 STEPS = declare({"audience": NUMBER, "start": NUMBER, "end": NUMBER, "step": NUMBER})
 STEP_VOTES = declare({"step": NUMBER, "layer": LAYER, **dict.fromkeys(VOTES, pl.Boolean)})
 # The rows of the evidence table that touch each step, in order.
@@ -44,19 +46,24 @@ class Timeline(NamedTuple):
     votes: pl.DataFrame
     lineage: pl.DataFrame
 
-    def slots_where(self, holds: pl.Expr) -> pl.DataFrame:
+    def slots_where(self, holds: pl.Expr, grid: Grid) -> pl.DataFrame:
         """Each series' slots on which some layer's votes meet a condition."""
         steps = self.steps.join(self.votes.filter(holds), "step", "semi")
-        return steps.join(self.audiences, "audience").select("series", "start", "end")
+        by_day = intervals.intersect(steps, grid.days)
+        return by_day.join(self.audiences, ["audience", "day"])["series", "start", "end"]
 
 
-def build_timeline(statements: pl.DataFrame, grid: Grid, series: pl.DataFrame) -> Timeline:
-    """`series` has the number and the `feed_id` of each series that the statements may be on."""
-    own = pl.col("series").is_in(statements["series"].drop_nulls().implode())
-    audiences = series.select("series", audience=pl.when(own).then("series").otherwise(_WHOLE_FEED))
+def build_timeline(statements: pl.DataFrame, grid: Grid, days: pl.DataFrame) -> Timeline:
+    """`days` has the `series`, `feed_id` and `day` of each instrument-day."""
     if statements.is_empty():
+        audiences = conform(days.with_columns(audience=_WHOLE_FEED), AUDIENCES)
         return Timeline(audiences, *(s.to_frame() for s in (STEPS, STEP_VOTES, LINEAGE)))
-    heard = _heard(statements, series.filter(own))
+    daily = _by_day(statements, grid)
+    named = daily.drop_nulls("series").select("feed_id", "day", audience="series").unique()
+    audiences = days.join(
+        named.with_columns(series="audience"), ["series", "day"], "left", maintain_order="left"
+    ).select("series", "day", pl.col("audience").fill_null(_WHOLE_FEED))
+    heard = _heard(daily, named)
     touched = grid.touching(heard)
     marks = _marks(heard, touched, grid)
     steps = intervals.split([touched, marks], "audience").with_columns(
@@ -66,7 +73,14 @@ def build_timeline(statements: pl.DataFrame, grid: Grid, series: pl.DataFrame) -
         touched.select("audience", "start", "end", "row"), steps, "audience"
     )
     lineage = cited.select(*LINEAGE).unique().sort(*LINEAGE)
-    return _joined(Timeline(audiences, steps, _votes(marks, steps), lineage))
+    return Timeline(audiences, steps, _votes(marks, steps), lineage)
+
+
+def _by_day(statements: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    """A statement for each `day` whose slots it touches, clipped to their time."""
+    touched = grid.touching(statements.with_columns(since=START, until=END))
+    times = grid.slot_times(intervals.intersect(touched, grid.days))
+    return times.with_columns(START.clip("since"), END.clip(None, "until")).drop("since", "until")
 
 
 def _heard(statements: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
@@ -76,7 +90,7 @@ def _heard(statements: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
         [
             statements.drop_nulls("series").rename({"series": "audience"}),
             general.with_columns(audience=_WHOLE_FEED),
-            general.join(named.select("feed_id", audience="series"), "feed_id"),
+            general.join(named, ["feed_id", "day"]),
         ],
         how="diagonal",
     )
@@ -106,17 +120,3 @@ def _votes(marks: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     by_source = with_verdict(marked.group_by("step", *_SPEAKER).agg(pl.col(MARKS).any()))
     by_layer = by_source.select("step", "layer", **votes()).group_by("step", "layer")
     return by_layer.agg(pl.col(VOTES).any()).filter(pl.any_horizontal(VOTES))
-
-
-def _joined(timeline: Timeline) -> Timeline:
-    """Join neighbouring steps that have the same votes and the same lineage."""
-    said = pl.concat(
-        rows.select("step", said=pl.struct(pl.exclude("step")).hash())
-        for rows in (timeline.votes, timeline.lineage)
-    )
-    digested = timeline.steps.join(said.group_by("step").sum(), "step", maintain_order="left")
-    steps = intervals.join_adjoining(digested, ["audience", "said"]).drop("said")
-    kept = pl.col("step").is_in(steps["step"].implode())
-    return Timeline(
-        timeline.audiences, steps, timeline.votes.filter(kept), timeline.lineage.filter(kept)
-    )

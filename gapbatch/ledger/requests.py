@@ -4,7 +4,7 @@ import polars as pl
 
 from gapbatch.core import clock
 from gapbatch.core.config import Job
-from gapbatch.core.frames import changes, conform, lookup
+from gapbatch.core.frames import changes, conform, count_up_to, lookup
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import INSTANT, SERIES, WORD, Columns
 from gapbatch.ledger.rows import START_MS
@@ -36,11 +36,11 @@ class _Ruler:
         self._size = size
 
     def number(self, start: pl.Expr) -> pl.Expr:
-        stretch = pl.lit(self._starts).search_sorted(start, "right") - 1
+        stretch = count_up_to(self._starts, start) - 1
         return lookup(self._before, stretch) + (start - lookup(self._starts, stretch)) // self._size
 
     def times(self, number: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        stretch = pl.lit(self._before).search_sorted(number, "right") - 1
+        stretch = count_up_to(self._before, number) - 1
         start = (
             lookup(self._starts, stretch) + (number - lookup(self._before, stretch)) * self._size
         )

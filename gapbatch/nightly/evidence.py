@@ -10,7 +10,7 @@ from gapbatch.batch.inputs import Inputs
 from gapbatch.batch.loading import next_bars
 from gapbatch.batch.scans import Scans
 from gapbatch.core.clock import NEVER
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import count_up_to, lookup
 from gapbatch.core.intervals import START
 from gapbatch.core.schemas import NAMES
 from gapbatch.evidence.gather import ADAPTERS
@@ -125,7 +125,7 @@ class Resumptions:
 
     def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
         known, touched = pl.col("next_bar"), self._bars.touched
-        following = pl.lit(touched["end"]).search_sorted(START, "right")
+        following = count_up_to(touched["end"], START)
         first_change = lookup(touched["start"].extend_constant(NEVER, 1), following)
         unchanged_until = pl.when(known.is_not_null()).then(first_change - plan.spec.size - 1)
         asked = (

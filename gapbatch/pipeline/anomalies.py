@@ -42,49 +42,51 @@ def find_anomalies(
     timeline: Timeline,
     activities: Sequence[Activity],
 ) -> pl.DataFrame:
-    in_bins = pl.concat([*presence.flagged, *_outside(presence.bins, days, grid)])
-    in_slots = pl.concat(_against_evidence(plan, presence.slots, timeline, activities))
-    start = bar_start(grid.spec.size)
-    misplaced = presence.misplaced.with_columns(
-        start=start, end=start + grid.spec.size, bar_count=1
-    )
+    in_bins = [*presence.flagged, *_outside(presence.bins, days, grid)]
+    in_slots = _against_evidence(plan, presence.slots, grid, timeline, activities)
     found = [
-        grid.bin_times(_counted(in_bins, grid.bin_runs("day"))),
-        grid.slot_times(_counted(in_slots, grid.stretches)),
-        misplaced,
+        *(grid.bin_times(_counted(rows, grid.day_bins)) for rows in in_bins if rows.height),
+        *(grid.slot_times(_counted(rows, grid.stretches)) for rows in in_slots if rows.height),
     ]
+    if presence.misplaced.height:
+        start = bar_start(grid.spec.size)
+        found += [
+            presence.misplaced.with_columns(start=start, end=start + grid.spec.size, bar_count=1)
+        ]
+    if not found:
+        return SUSPECT_BARS.to_frame()
     return _joined(pl.concat(conform(rows, SUSPECT_BARS) for rows in found), grid.spec.size)
 
 
 def _outside(bars: pl.DataFrame, days: pl.DataFrame, grid: Grid) -> Iterator[pl.DataFrame]:
     """Bars on days when their instrument is not listed, or at times when no bar is due."""
-    runs = grid.bin_runs("day", idle=~MAY_TRADE.fill_null(False))
-    for anomaly, their_days, their_runs in (
-        ("outside_lifetime", days.filter(~pl.col("listed")), runs),
-        ("outside_session", days.filter("listed"), runs.filter("idle")),
+    idle = grid.bin_runs("day", idle=~MAY_TRADE.fill_null(False)).filter("idle")
+    for anomaly, their_days, runs in (
+        ("outside_lifetime", days.filter(~pl.col("listed")), grid.day_bins),
+        ("outside_session", days.filter("listed"), idle),
     ):
-        bins = their_days.select("series", "day").join(their_runs, "day")
+        bins = their_days["series", "day"].join(runs, "day", maintain_order="left_right")
         yield flagged(intervals.intersect(bins, bars, "series"), anomaly)
 
 
 def _against_evidence(
-    plan: Plan, bars: pl.DataFrame, timeline: Timeline, activities: Sequence[Activity]
+    plan: Plan, bars: pl.DataFrame, grid: Grid, timeline: Timeline, activities: Sequence[Activity]
 ) -> Iterator[pl.DataFrame]:
     def bars_in(slots: pl.DataFrame, among: pl.DataFrame) -> pl.DataFrame:
-        return intervals.union(slots, "series").pipe(intervals.intersect, among, "series")
+        return intervals.intersect(intervals.union(slots, "series"), among, "series")
 
-    for anomaly, layers in _DURING.items():
-        slots = timeline.slots_where(_LAYER.is_in(layers) & (layer_stance() == "exception"))
+    for anomaly, layers in _DURING.items() if timeline.steps.height else ():
+        slots = timeline.slots_where(_LAYER.is_in(layers) & (layer_stance() == "exception"), grid)
         yield flagged(bars_in(slots, bars), anomaly)
     quiet = bars.filter(~is_kind("traded")).filter(lookup(plan.series["reports_volume"], "series"))
     if quiet.height:
-        traded = [timeline.slots_where((_LAYER == "activity") & pl.col("strong_exception"))]
+        traded = [timeline.slots_where((_LAYER == "activity") & pl.col("strong_exception"), grid)]
         traded += [activity.traded for activity in activities if plan.settings.independent]
         yield flagged(bars_in(pl.concat(traded), quiet), "contradicts_trades")
 
 
 def _counted(flags: pl.DataFrame, within: pl.DataFrame) -> pl.DataFrame:
-    parts = intervals.intersect(flags, within.select("day", "start", "end"))
+    parts = intervals.intersect(flags, within["day", "start", "end"])
     return parts.with_columns(pl.col("bar_count").fill_null(LENGTH))
 
 

@@ -6,7 +6,7 @@ from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core.clock import MINUTE
 from gapbatch.core.frames import changes, conform, lookup
-from gapbatch.core.intervals import END, START
+from gapbatch.core.intervals import START
 from gapbatch.core.schemas import DAY_NUMBER, HINT, NUMBER, declare
 from gapbatch.pipeline import chance
 from gapbatch.pipeline.plan import BARS_ARE_DUE
@@ -45,17 +45,16 @@ def take_census(absences: pl.DataFrame, days: pl.DataFrame, grid: Grid) -> pl.Da
     )
     # Counting on one line for all feeds takes one pass: absences that have begun, less those over.
     feed_start = pl.col("feed_id").cast(pl.Int64) * grid.slots.height
-    runs = absences.filter("expected").select(
-        "start", "end", feed_id=lookup(days["feed_id"], "instrument_day")
-    )
+    here = rows.select(feed_start + pl.col("slot")).to_series()
+    runs = absences.filter("expected")
+    offsets = days.select(feed_start).to_series().gather(runs["instrument_day"])
 
-    def count_so_far(edge: pl.Expr) -> pl.Expr:
-        counts = runs.select(at=feed_start + edge).group_by("at").len().sort("at")
-        totals = counts.select(pl.zeros(1, pl.Int64).append(pl.col("len").cum_sum())).to_series()
-        here = feed_start + pl.col("slot")
-        return lookup(totals, pl.lit(counts["at"]).search_sorted(here, "right"))
+    def count_so_far(edge: str) -> pl.Series:
+        edges, counts = (offsets + runs[edge]).value_counts().sort("feed_id")
+        totals = pl.Series([0]).append(counts.cast(pl.Int64)).cum_sum()
+        return totals.gather(edges.search_sorted(here, "right"))
 
-    return conform(rows.with_columns(absent=count_so_far(START) - count_so_far(END)), CENSUS)
+    return conform(rows.with_columns(absent=count_so_far("start") - count_so_far("end")), CENSUS)
 
 
 def added_up(shards: list[pl.DataFrame]) -> pl.DataFrame:

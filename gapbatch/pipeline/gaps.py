@@ -5,13 +5,13 @@ import polars as pl
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import schemas
 from gapbatch.core.clock import MILLISECOND
-from gapbatch.core.frames import lookup, once_each
+from gapbatch.core.frames import as_enums, lookup, once_each
 from gapbatch.core.intervals import LENGTH
-from gapbatch.core.schemas import INSTANT, WORD
+from gapbatch.core.schemas import INSTANT
 from gapbatch.ledger.rows import END_MS, START_MS, gap_id, with_bounds
 from gapbatch.ledger.rules import FIRST_SEEN, Rules, utc_text, with_state
 from gapbatch.pipeline.plan import Plan
-from gapbatch.pipeline.tables import as_table, with_series_columns
+from gapbatch.pipeline.tables import as_table, constant, with_series_columns
 from gapbatch.pipeline.tally import longest
 
 _STATE = ("hold", "reason", "status", "next_retry_at_ms", "next_retry_at_utc")
@@ -27,15 +27,15 @@ def gaps_table(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.DataFrame:
         state = with_state(rows, rules, plan.as_of // MILLISECOND).select(
             *_STATE, gap_end_close_time_utc=utc_text(pl.col(END_MS))
         )
-        return state.cast({pl.String: WORD})
+        return as_enums(state)
 
     def spelt(starts: pl.DataFrame) -> pl.DataFrame:
-        return starts.select(gap_start_open_time_utc=utc_text(pl.col(START_MS)).cast(WORD))
+        return as_enums(starts.select(gap_start_open_time_utc=utc_text(pl.col(START_MS))))
 
     runs = gaps.select("series", "day", "start", "end", "classification", "hint", generation=0)
     rows = with_bounds(runs, grid, plan.series_hashes).sort("start", "id_hash")
     rows = once_each(once_each(rows, [END_MS, "classification", "hint"], stated), [START_MS], spelt)
-    rows = rows.with_columns(gap_id=gap_id(), parent_gap_id=pl.lit(None, WORD), attempts=0)
+    rows = rows.with_columns(gap_id=gap_id(), parent_gap_id=constant(None), attempts=0)
     return as_table(with_series_columns(plan, rows), schemas.GAPS)
 
 

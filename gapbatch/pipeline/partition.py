@@ -45,7 +45,7 @@ def diagnose_partition(plan: Plan, partition: Partition, with_gaps: bool) -> Out
     census = take_census(absences, days, grid) if partition.census is None else partition.census
     shapes = read_shapes(absences, days, census, grid)
 
-    timeline = build_timeline(partition.statements, grid, partition.series)
+    timeline = build_timeline(partition.statements, grid, days)
     activities = [read_activity(source, grid) for source in partition.activity]
     steps = find_steps(plan, grid, days, absences, presence.doubted, timeline, activities)
     steps, states = decide_states(plan, steps, timeline, partition)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from gapbatch.calendars.grid import Grid, GridSpec, build_grid
-from gapbatch.core.frames import conform
-from gapbatch.core.schemas import DAY_NUMBER, NUMBER, SERIES, WORD, declare
+from gapbatch.core.frames import as_enums, conform
+from gapbatch.core.schemas import DAY_NUMBER, NUMBER, SERIES, declare
 from gapbatch.core.settings import Settings
 from gapbatch.evidence.activity import ActivityRows
 from gapbatch.ledger.rows import series_hashes
@@ -69,7 +69,7 @@ class Plan:
     @cached_property
     def series_words(self) -> pl.DataFrame:
         """The series columns, ready to be repeated."""
-        return self.series.select(pl.col(SERIES).cast(WORD))
+        return as_enums(self.series.select(SERIES))
 
     @cached_property
     def series_hashes(self) -> pl.Series:

@@ -9,7 +9,7 @@ import polars as pl
 
 from gapbatch.core import intervals
 from gapbatch.core.frames import distinct, lookup
-from gapbatch.core.schemas import CLASS, LAYER, STANCE, WORD
+from gapbatch.core.schemas import CLASS, DIAGNOSES, LAYER, STANCE
 from gapbatch.core.vocabulary import ASSUMPTIONS, BAR_STATES, LAYERS
 from gapbatch.evidence.timeline import Timeline
 from gapbatch.evidence.verdicts import VOTES, is_independent, layer_stance, stance, votes
@@ -19,11 +19,13 @@ from gapbatch.pipeline.steps import FACTS
 
 BARS_ID = "input:bars"
 _PARTLY_HALTED = "Trading was halted for part of the slot."
+_HINTING = ("doubted", "before_first_bar", "at_edge")
 _RUNGS = pl.DataFrame(
     [(rung.classification, rung.layer, rung.reason, rung.warning) for rung in LADDER],
-    [("classification", CLASS), ("decisive_layer", WORD), ("reason", WORD), ("warning", WORD)],
+    ["classification", "decisive_layer", "reason", "warning"],
     orient="row",
-)
+    infer_schema_length=None,
+).cast({"classification": CLASS})
 
 
 def decide_states(
@@ -32,17 +34,18 @@ def decide_states(
     """The steps, each with its row of the states; and those, with the diagnoses' columns."""
     sources = [activity.source for activity in partition.activity]
     facts, state = distinct(steps, [*FACTS, *sources])
-    steps = intervals.join_adjoining(
-        steps.drop(facts.columns).with_columns(state=state),
-        ["series", "stretch", "state"],
-        absent=pl.col("absent").sum(),
-    )
     facts = facts.with_row_index("state").with_columns(
         pl.col("before_first_bar") & (pl.col("session") == "open")
     )
     states = _with_statuses(plan, _with_stances(plan, facts, timeline, sources))
     states = states.with_columns(_RUNGS[states.select(deciding_rung()).to_series()])
-    return steps, _with_lineage(plan, states, timeline, partition.evidence, sources)
+    states = _with_lineage(plan, states, timeline, partition.evidence, sources)
+    # Facts that lead to the same answer for the same reasons must not cut a diagnosis in two.
+    shown = [name for name in (*DIAGNOSES, *_HINTING) if name in states]
+    states, same = distinct(states, shown)
+    steps = steps.drop(*FACTS, *sources).with_columns(state=same.gather(state))
+    alike = ["series", "stretch", "state"]
+    return intervals.join_adjoining(steps, alike, absent=pl.col("absent").sum()), states
 
 
 def _all_votes(
@@ -132,5 +135,5 @@ def _with_lineage(
 
 def _listed(words: Mapping[str, pl.Expr], more: pl.Expr) -> pl.Expr:
     """The words whose condition holds, and then some more."""
-    chosen = (pl.when(holds).then(pl.lit(word, WORD)) for word, holds in words.items())
+    chosen = (pl.when(holds).then(pl.lit(word)) for word, holds in words.items())
     return pl.concat_list(*chosen, more).list.drop_nulls()

@@ -7,13 +7,13 @@ import polars as pl
 from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN, SESSION
 from gapbatch.core import intervals
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import conform
 from gapbatch.core.intervals import START
 from gapbatch.core.schemas import NUMBER, declare
 from gapbatch.evidence.activity import SLOT_RUNS, Activity
 from gapbatch.evidence.timeline import Timeline
 from gapbatch.evidence.verdicts import stance
-from gapbatch.pipeline.absences import ABSENCES, candidates
+from gapbatch.pipeline.absences import candidates
 from gapbatch.pipeline.plan import Plan
 
 # What is true of a step. Beside these, it has a column for each source of activity, with that
@@ -47,11 +47,8 @@ def find_steps(
         grid.slot_runs("day", "session", "compared", at_edge=at_edge, open=IS_OPEN),
         grid.stretches.select("start", "end", stretch=START),
     )
-    audience = timeline.audiences["audience"].gather(
-        timeline.audiences["series"].search_sorted(days["series"])
-    )
-    steps = candidates(days, runs).with_columns(audience=lookup(audience, "instrument_day"))
-    steps = steps.select(*ABSENCES, "audience", "stretch", pl.col(set(FACTS) & set(steps.columns)))
+    steps = candidates(days.with_columns(timeline.audiences["audience"]), runs)
+    steps = steps.drop("feed_id", "day", "listed", "open")
     steps = intervals.overlay(steps, timeline.steps, "audience").drop("audience")
     steps = intervals.overlay(steps, doubted.with_columns(doubted=True), "series")
     for activity in activities:
@@ -67,7 +64,7 @@ def find_steps(
 
 def _verdicts(activity: Activity, absences: pl.DataFrame) -> pl.DataFrame:
     # Of the many slots with trades, only the few that lack a bar matter.
-    lost = intervals.intersect(activity.traded, absences.select(*SLOT_RUNS), "series")
+    lost = intervals.intersect(activity.traded, conform(absences, SLOT_RUNS), "series")
     traded = intervals.union(lost, "series")
     quiet = intervals.subtract(activity.seen, traded, "series")
     said = (("exception", traded), ("blanket", quiet))

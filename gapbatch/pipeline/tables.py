@@ -5,9 +5,9 @@ import polars as pl
 from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core import schemas
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import as_enums, lookup
 from gapbatch.core.intervals import LENGTH
-from gapbatch.core.schemas import WORD, Columns
+from gapbatch.core.schemas import SERIES, Columns
 from gapbatch.ladder.rungs import CLASSIFIER_VERSION
 from gapbatch.pipeline.plan import Plan
 
@@ -16,6 +16,10 @@ def as_table(rows: pl.DataFrame, schema: Columns) -> pl.DataFrame:
     is_text = (pl.String, pl.List(pl.String))
     columns = (pl.col(n) if kind in is_text else pl.col(n).cast(kind) for n, kind in schema.items())
     return rows.select(columns)
+
+
+def constant(text: str | None) -> pl.Expr:
+    return pl.lit(text, pl.Enum([text or ""]))
 
 
 def repeated(values: pl.DataFrame, row: str) -> list[pl.Expr]:
@@ -30,7 +34,9 @@ def repeated(values: pl.DataFrame, row: str) -> list[pl.Expr]:
 
 def with_series_columns(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     """Add the columns that every table starts with."""
-    return rows.with_columns(*repeated(plan.series_words, "series"), session_date="day")
+    # An enum's words are all written, which pays only if there are more rows than words.
+    names = plan.series_words if rows.height > plan.series.height else plan.series.select(SERIES)
+    return rows.with_columns(*repeated(names, "series"), session_date="day")
 
 
 def diagnoses_table(
@@ -38,16 +44,16 @@ def diagnoses_table(
 ) -> pl.DataFrame:
     decided = (name for name in schemas.DIAGNOSES if name in states and name not in diagnoses)
     rows = grid.slot_times(diagnoses.with_columns(slot_count=LENGTH)).with_columns(
-        *repeated(states.select(decided), "state"),
-        calendar_version=pl.lit(plan.spec.calendar.version, WORD),
-        classifier_version=pl.lit(CLASSIFIER_VERSION, WORD),
+        *repeated(as_enums(states.select(decided)), "state"),
+        calendar_version=constant(plan.spec.calendar.version),
+        classifier_version=constant(CLASSIFIER_VERSION),
         knowledge_time=pl.lit(plan.as_of),
     )
     return as_table(with_series_columns(plan, rows), schemas.DIAGNOSES)
 
 
 def coverage_table(plan: Plan, counts: pl.DataFrame) -> pl.DataFrame:
-    rows = counts.with_columns(calendar_version=pl.lit(plan.spec.calendar.version, WORD))
+    rows = counts.with_columns(calendar_version=constant(plan.spec.calendar.version))
     return as_table(with_series_columns(plan, rows), schemas.COVERAGE)
 
 

@@ -37,6 +37,8 @@ def text(cells: pl.Series) -> pl.Series:
 
 def names(cells: pl.Series) -> pl.Series:
     """Cells as text in which each letter has one spelling."""
+    if cells.null_count() == len(cells):
+        return cells.cast(pl.String)
     values = text(cells)
     if values.str.len_bytes().equals(values.str.len_chars()):
         return values

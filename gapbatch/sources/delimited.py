@@ -12,7 +12,7 @@ import polars as pl
 from gapbatch.core.errors import InputError
 from gapbatch.sources import streams
 from gapbatch.sources.roles import Vocabulary
-from gapbatch.sources.source import ORIGIN, Chunk, NotAlikeError, Origin
+from gapbatch.sources.source import Chunk, NotAlikeError, Origin
 
 _SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 40
@@ -39,12 +39,12 @@ class DelimitedChunk(Chunk):
         except pl.exceptions.ComputeError:
             # As text, the cells can be cleaned, or the bad one named.
             rows = self._parse(columns, ())
-        origin = pl.lit(0, pl.UInt8)
-        if len(self.blocks) > 1:
-            if rows.height != sum(self.line_counts):
-                raise NotAlikeError
-            origin = pl.int_range(len(self.blocks)).repeat_by(pl.Series(self.line_counts)).explode()
-        return rows.with_columns(origin.alias(ORIGIN)).lazy()
+        if len(self.blocks) == 1:
+            return self.numbered(rows)
+        if rows.height != sum(self.line_counts):
+            raise NotAlikeError
+        blocks = pl.int_range(len(self.blocks), dtype=pl.UInt16)
+        return self.numbered(rows, blocks.repeat_by(pl.Series(self.line_counts)).explode())
 
     def _parse(self, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
         lines = pl.scan_csv(

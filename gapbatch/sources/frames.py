@@ -9,7 +9,7 @@ import polars as pl
 
 from gapbatch.core.errors import InputError, first_line
 from gapbatch.sources.roles import Vocabulary
-from gapbatch.sources.source import HELD_ROWS, ORIGIN, Chunk, Origin, Source
+from gapbatch.sources.source import HELD_ROWS, Chunk, Origin, Source
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class FrameChunk(Chunk):
             if isinstance(self.frame, pl.DataFrame)
             else self.frame.select(list(columns))
         )
-        return rows.lazy().with_columns(pl.lit(0, pl.UInt8).alias(ORIGIN))
+        return self.numbered(rows)
 
 
 def frame_chunks(origin: Origin, frames: Iterable[Any], most_rows: int) -> Iterator[Chunk]:
     """Chunks of polars frames or Arrow tables, which together have one origin."""
-    row = 0
+    row, most_rows = 0, min(most_rows, HELD_ROWS)
     for frame in frames:
         headers = frame.columns if isinstance(frame, pl.DataFrame) else frame.schema.names
         for offset in range(0, max(len(frame), 1), most_rows):

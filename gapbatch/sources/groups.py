@@ -12,8 +12,10 @@ from gapbatch.sources.parquet import parquet_chunks
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import STREAMED_ROWS, Chunk, NotAlikeError, Source
 
-GROUP_BYTES = 12 << 20
-GROUP_FILES = 250
+GROUP_BYTES = 40 << 20
+GROUP_FILES = 500
+# Text takes this many times as long as Parquet of its size.
+_TEXT_WEIGHT = 4
 
 Outcome = TypeVar("Outcome")
 # Small files, which a worker opens itself, or one chunk of a larger source.
@@ -25,13 +27,15 @@ def grouped(sources: Sequence[Source], vocabulary: Vocabulary) -> Iterator[tuple
     files: list[File] = []
     size = 0
     for index, source in enumerate(sources):
-        small = isinstance(source, File) and source.size <= GROUP_BYTES
-        if files and (not small or size + source.size > GROUP_BYTES or len(files) == GROUP_FILES):
+        is_parquet = isinstance(source, File) and source.named_as_parquet
+        weight = source.size * (1 if is_parquet else _TEXT_WEIGHT)
+        small = isinstance(source, File) and weight <= GROUP_BYTES
+        if files and (not small or size + weight > GROUP_BYTES or len(files) == GROUP_FILES):
             yield index - len(files), files
             files, size = [], 0
         if isinstance(source, File) and small:
             files.append(source)
-            size += source.size
+            size += weight
         else:
             yield from ((index, chunk) for chunk in source.chunks(vocabulary, STREAMED_ROWS))
     if files:

@@ -13,9 +13,11 @@ from gapbatch.core.errors import bad_cell
 from gapbatch.core.schemas import DAY_NUMBER, INSTANT
 from gapbatch.sources import cells, source, stamps
 from gapbatch.sources.roles import Vocabulary, says_utc
-from gapbatch.sources.source import ORIGIN, Chunk, NotAlikeError, Origin, Source, readable
+from gapbatch.sources.source import ORIGIN, ROW, Chunk, NotAlikeError, Origin, Source, readable
 from gapbatch.sources.wall_clock import Stamps, to_utc
 
+# Shared subexpressions would be worked out for every row, even in branches that few rows reach.
+_SPARING = pl.QueryOptFlags(comm_subexpr_elim=False)
 _TRUTH = {"true": True, "false": False}
 
 
@@ -52,7 +54,14 @@ class Sheet:
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         """Run a query of the rows. This is where a damaged file shows."""
         with readable(self.file):
-            return query.collect()
+            return query.collect().rechunk()
+
+    def batches(self, query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+        """The same for a query whose answer may be long. There is always one batch."""
+        with readable(self.file):
+            batches = iter(query.collect_batches(chunk_size=rows, optimizations=_SPARING))
+            yield next(batches, query.collect_schema().to_frame()).rechunk()
+            yield from (batch.rechunk() for batch in batches)
 
     def held(self) -> Self:
         """The same rows in memory, for looking at many times."""
@@ -74,8 +83,9 @@ class Sheet:
             yield
         except cells.BadCellError as bad:
             row = self.collect(self.rows.select("row")).item(bad.position, 0)
-            header, first = self.headers.get(role, role), self.origins[0].first_row
-            raise bad_cell(self.file, header, first + row, bad.value, bad.fix) from None
+            raise bad_cell(
+                self.file, self.headers.get(role, role), row, bad.value, bad.fix
+            ) from None
 
     def require(self, valid: pl.Series | pl.Expr, role: str, fix: str) -> None:
         if isinstance(valid, pl.Expr):
@@ -159,7 +169,7 @@ def sheet_of(
 ) -> Sheet:
     """`rows` is a scan of the chunk, and `headers` gives each role's column."""
     named = {role: pl.selectors.by_name(header) for role, header in headers.items()}
-    by_role = rows.select(**named, origin=ORIGIN).with_row_index("row")
+    by_role = rows.select(**named, origin=ORIGIN, row=ROW)
     return Sheet(by_role, headers, chunk.origins, date_order or chunk.origins[0].date_order)
 
 

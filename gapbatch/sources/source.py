@@ -13,10 +13,10 @@ from gapbatch.sources import remote
 from gapbatch.sources.roles import Vocabulary
 
 # The most rows of a chunk that is streamed, and of one that is held whole.
-STREAMED_ROWS = 2_500_000
-HELD_ROWS = 500_000
-# The column that says, by its index in `Chunk.origins`, where each row came from.
-ORIGIN = "gapbatch origin"
+STREAMED_ROWS = 10_000_000
+HELD_ROWS = 1_000_000
+# Where each row came from: an index of `Chunk.origins` and, if there is but one, its row there.
+ORIGIN, ROW = "gapbatch origin", "gapbatch row"
 
 
 class Origin(NamedTuple):
@@ -45,7 +45,13 @@ class Chunk(ABC):
 
     @abstractmethod
     def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
-        """These columns, and ORIGIN. `numbers` are those that are expected to be numeric."""
+        """These columns, ORIGIN and ROW. `numbers` are those that are expected to be numeric."""
+
+    def numbered(self, rows: pl.DataFrame, origin: pl.Expr | None = None) -> pl.LazyFrame:
+        """Rows in memory as a scan."""
+        index = pl.lit(0, pl.UInt8) if origin is None else origin
+        located = rows.with_columns(index.alias(ORIGIN)).lazy()
+        return located.with_row_index(ROW, self.origins[0].first_row)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import polars as pl
 from gapbatch.core.schemas import Columns
 from gapbatch.sources import remote
 
-_ROW_GROUP = 1 << 18
+_ROW_GROUP = 1 << 20
 
 
 def encode(table: pl.DataFrame) -> bytes:
