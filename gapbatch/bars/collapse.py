@@ -14,15 +14,18 @@ from gapbatch.bars.times import time_role
 from gapbatch.bars.validity import is_kind, kind
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
-from gapbatch.core.frames import changes, lookup
+from gapbatch.core.frames import changes, gathered, lookup
 from gapbatch.core.schemas import MICROS, NUMBER
 from gapbatch.sources import cells, stamps
+from gapbatch.sources.sheets import Sheet
 from gapbatch.sources.source import Chunk, Origin
 
 _RUNS_AT_ONCE = 1_000_000
 _SAMPLED_RUNS_PER_FILE = 500
 # Rows are put in order if more than one in this many is out of it.
 _TOLERATED_DISORDER = 1000
+_AS_THEY_COME = pl.col("stamp", "kind")
+_BY_STAMP = _AS_THEY_COME.sort_by("stamp", maintain_order=True)
 
 
 class Collapsed(NamedTuple):
@@ -44,17 +47,15 @@ def collapse(chunk: Chunk, reading: Reading) -> Iterator[tuple[Collapsed, dict[i
     """The rows' runs, a bounded number at a time, and how far apart each origin's stamps are."""
     for rows in read_rows(chunk, reading):
         keys = rows.naming.keys
-        query = rows.sheet.rows.select(*keys, "stamp", "kind")
         if reading.quantum:
-            counted = rows.sheet.collect(_quantised(query, keys, reading.quantum))
+            counted = rows.sheet.collect(_quantised(rows.sheet.rows, keys, reading.quantum))
             yield _with_members(_runs_of(counted, keys, reading.quantum), rows), {}
             continue
-        # Most files hold minute bars in order, and collapse as they stream by. Others are mended
-        # afterwards.
+        # Most files hold minute bars. The runs of others are mended afterwards.
         spacing = reading.bar_size or clock.MINUTE
-        for runs in rows.sheet.batches(_runs(query, keys, spacing), _RUNS_AT_ONCE):
-            collapsed = _with_members(_in_order(runs, keys, spacing), rows)
-            yield _respaced(collapsed, spacing, reading.bar_size)
+        ordered = (_in_order(r, keys, spacing) for r in _streamed_runs(rows.sheet, keys, spacing))
+        for runs in gathered(ordered, _RUNS_AT_ONCE // 2):
+            yield _respaced(_with_members(runs, rows), spacing, reading.bar_size)
 
 
 def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
@@ -68,6 +69,25 @@ def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
         )
         found.append(_with_members(runs, rows))
     return found
+
+
+def _streamed_runs(sheet: Sheet, keys: Sequence[str], spacing: int) -> Iterator[pl.DataFrame]:
+    """Rows collapse as they stream by, unless the series take turns, as they do in time order."""
+    top = sheet.collect(sheet.rows.select(keys).head(_TOLERATED_DISORDER))
+    if 2 * top.filter(changes(*keys)).height <= top.height:
+        return sheet.batches(_runs(sheet.rows, keys, spacing), _RUNS_AT_ONCE)
+    batches = sheet.batches(sheet.rows.select(*keys, "stamp", "kind"), _RUNS_AT_ONCE)
+    return (_regrouped(rows, keys, spacing, _AS_THEY_COME) for rows in batches)
+
+
+def _regrouped(
+    rows: pl.DataFrame, keys: Sequence[str], spacing: int, ordered: pl.Expr
+) -> pl.DataFrame:
+    """The runs of single rows, once each series' are brought together."""
+    series = rows.group_by(keys, maintain_order=True).agg(ordered)
+    together = series["stamp", "kind"].with_row_index("series").explode("stamp", "kind")
+    runs = _runs_of(together, ["series"], spacing)
+    return series[keys][runs["series"]].hstack(runs.drop("series"))
 
 
 def _respaced(
@@ -104,19 +124,14 @@ def _runs(rows: pl.LazyFrame, keys: Sequence[str], spacing: int) -> pl.LazyFrame
 
 
 def _in_order(runs: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
-    """Bring each series' rows together, then sort them, where that makes longer runs."""
+    """Sort each series' rows, where they are scattered or run backwards."""
     tolerated = int(runs["count"].sum()) // _TOLERATED_DISORDER
-
-    def again(*columns: pl.Expr) -> pl.DataFrame:
-        series = singles(runs).group_by(keys, maintain_order=True).agg(columns)
-        return _runs_of(series.explode("stamp", "kind"), keys, spacing)
-
-    stretches = runs.head(20 * tolerated + _TOLERATED_DISORDER)[keys].filter(changes(*keys))
-    if stretches.height - stretches.n_unique() > tolerated:
-        runs = again(pl.col("stamp", "kind"))
-    if runs.select(((STAMP.diff() < 0) & ~changes(*keys)).sum()).item() > tolerated:
-        runs = again(pl.col("stamp", "kind").sort_by("stamp", maintain_order=True))
-    return runs
+    opens = runs.select(changes(*keys)).to_series()
+    stretches, stamp = runs[keys].filter(opens), runs["stamp"]
+    backwards = ((stamp[1:] < stamp[:-1]) & ~opens[1:]).sum()
+    if max(backwards, stretches.height - stretches.n_unique()) <= tolerated:
+        return runs
+    return _regrouped(singles(runs), keys, spacing, _BY_STAMP)
 
 
 def _quantised(trades: pl.LazyFrame, keys: Sequence[str], quantum: int) -> pl.LazyFrame:
@@ -127,7 +142,7 @@ def _quantised(trades: pl.LazyFrame, keys: Sequence[str], quantum: int) -> pl.La
         .when(on_the_dot & is_kind("quiet")).then(kind("quiet_on_the_dot"))
         .otherwise("kind")
     )  # fmt: skip
-    rows = trades.with_columns(STAMP // quantum * quantum, kind=kinds).unique(maintain_order=True)
+    rows = trades.select(*keys, STAMP // quantum * quantum, kind=kinds).unique(maintain_order=True)
     return rows.group_by(*keys, "kind", maintain_order=True).agg(STAMP.sort()).explode("stamp")
 
 

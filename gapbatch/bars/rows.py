@@ -18,7 +18,7 @@ from gapbatch.bars.validity import kind, row_kind
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
 from gapbatch.core.clock import DAY, SECOND
-from gapbatch.core.frames import ceil_div
+from gapbatch.core.frames import ceil_div, changes
 from gapbatch.core.schemas import MICROS, NAMES, WORD
 from gapbatch.sources import stamps
 from gapbatch.sources.roles import says_utc
@@ -91,7 +91,10 @@ def _layout(sheet: Sheet, chunk: Chunk, reading: Reading) -> VendorLayout:
     spelt = [n for n in {role, "date"} if sheet.has(n) and not sheet.types[n].is_temporal()]
     firsts = pl.DataFrame({"origin": [0]})
     if sheet.types[role] == pl.String or (spelt and sheet.origins[1:]):
-        firsts = sheet.collect(sheet.rows.filter(pl.col("origin").diff().ne_missing(0)))
+        rows = sheet.rows.select("origin", *spelt)
+        firsts = sheet.collect(
+            rows.filter(changes("origin")) if sheet.origins[1:] else rows.head(1)
+        )
     texts = firsts[role] if sheet.types[role] == pl.String else [""] * firsts.height
     layouts = {
         reading.layout(chunk.headers, sheet.origins[index], text or "")

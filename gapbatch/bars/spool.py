@@ -11,7 +11,7 @@ from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, clipped
 from gapbatch.core.clock import DAY
 from gapbatch.core.schemas import MICROS, NUMBER
 
-MEMORY_BYTES = 96 << 20
+MEMORY_BYTES = 64 << 20
 # Small frames wait for each other, so that loading a day touches few pages.
 _WAITING_RUNS = 400_000
 _PAGE_RUNS = 50_000

@@ -1,5 +1,6 @@
 """Cutting a plan's days into partitions of bounded size."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,18 +13,17 @@ from gapbatch.core.clock import DAY
 from gapbatch.core.frames import ceil_div, count_below
 from gapbatch.core.intervals import END, LENGTH, START
 
-# A partition holds about this much of each, and at least one day.
+# A partition holds no more than this of each, and at least one day.
 BUDGET = {
-    "runs": 700_000,
-    "steps": 500_000,
-    "bins": 1_000_000,
-    "instrument_days": 100_000,
-    "statements": 100_000,
+    "runs": 750_000,
+    "steps": 900_000,
+    "bins": 1_500_000,
+    "instrument_days": 150_000,
+    "statements": 150_000,
 }
 # A day with more than this many budgets of runs or steps is cut into shards of series, which
 # takes a second pass over its bars.
 SHARDS_FROM = 2.0
-_BUDGETS_PER_SHARD = 1.5
 
 
 class Cut(NamedTuple):
@@ -33,15 +33,20 @@ class Cut(NamedTuple):
 
 def cut_days(loader: Loader, ranges: Sequence[DayRange], twins: Spool | None) -> Iterator[Cut]:
     for days in ranges:
-        shares = _shares(loader, *days, twins)
-        fullest = (pl.max_horizontal(*BUDGET) * 1000).ceil().cast(pl.Int64)
-        number = (fullest.cum_sum() - 1) // 1000
-        partitions = shares.group_by(partition=number, maintain_order=True).agg(
-            first=pl.min("day"), last=pl.max("day"), load=pl.max_horizontal("runs", "steps").sum()
+        shares = _shares(loader, *days, twins).select(
+            "day", pl.max_horizontal(*BUDGET), divisible=pl.max_horizontal("runs", "steps")
         )
-        for _, first, last, load in partitions.iter_rows():
-            shards = int(load / _BUDGETS_PER_SHARD) + 2 if load > SHARDS_FROM else 1
-            yield Cut((first, last), min(shards, loader.series.height))
+        cuts: list[Cut] = []
+        room = 0.0
+        for day, share, divisible in shares.iter_rows():
+            if cuts and share <= room:
+                cuts[-1] = Cut((cuts[-1].days[0], day), 1)
+                room -= share
+            else:
+                shards = math.ceil(divisible) if divisible > SHARDS_FROM else 1
+                cuts.append(Cut((day, day), min(shards, loader.series.height)))
+                room = 1 - share
+        yield from cuts
 
 
 def _shares(loader: Loader, first: int, last: int, twins: Spool | None) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Small idioms on frames that many stages share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -31,6 +31,18 @@ def count_up_to(ordered: pl.Series, value: pl.Expr) -> pl.Expr:
     return pl.lit(ordered.rechunk()).search_sorted(value, "right")
 
 
+def gathered(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """The same rows, with short frames joined until they have this many."""
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        waiting.append(frame)
+        if sum(map(len, waiting)) >= rows:
+            yield pl.concat(waiting, rechunk=True)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting, rechunk=True)
+
+
 def as_enums(frame: pl.DataFrame) -> pl.DataFrame:
     """Text as enums of the words that occur, which are quick to repeat and to write."""
 
@@ -58,7 +70,7 @@ def totals_by(frame: pl.DataFrame, key: pl.Series, count: int) -> pl.DataFrame:
     bounds = key.search_sorted(pl.int_range(count + 1, dtype=key.dtype, eager=True), "left")  # type: ignore[call-overload]
 
     def sums(column: pl.Series) -> pl.Series:
-        reached = pl.Series([0], dtype=column.dtype).append(column).cum_sum().gather(bounds)
+        reached = pl.Series([0], dtype=column.dtype).append(column).cum_sum()[bounds]
         return (reached[1:] - reached[:-1]).alias(column.name)
 
     return pl.DataFrame(list(map(sums, frame)))

@@ -26,7 +26,7 @@ def _cut(left: pl.DataFrame, line: Line, right: Placed) -> tuple[pl.DataFrame, p
 
 
 def _at(column: pl.Series, rows: pl.Series) -> pl.Series:
-    return column.rechunk().gather(rows)
+    return column.rechunk()[rows]
 
 
 def tidied(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -84,7 +84,7 @@ def overlay(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> p
         how="diagonal",
     ).sort("start")
     parts, tile = _cut(left, line, Placed(tiles["start"], tiles["end"]))
-    rows = tiles["row"].gather(tile)
+    rows = tiles["row"][tile]
     return parts.hstack([_at(column, rows) for column in added])
 
 
@@ -93,8 +93,10 @@ def last_touched(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None)
     if left.is_empty() or right.is_empty():
         return pl.repeat(None, left.height, dtype=pl.UInt32, eager=True)
     line = line_for(by, left, right)
-    first, after = line.place(left).meeting(line.place(right))
-    return (after - 1).set(first >= after, None)
+    ours, theirs = line.place(left), line.place(right)
+    begun = theirs.start.search_sorted(ours.end, "left")
+    last = begun.clip(1) - 1
+    return last.set((begun == 0) | (theirs.end[last] <= ours.start), None)
 
 
 def touches(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
@@ -112,8 +114,8 @@ def shared_length(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None
 
     def length_before(points: pl.Series) -> pl.Series:
         last = theirs.start.search_sorted(points, "right").clip(1) - 1
-        end = theirs.end.gather(last)
-        return totals.gather(last) - (end - points.clip(theirs.start[0], end))
+        end = theirs.end[last]
+        return totals[last] - (end - points.clip(theirs.start[0], end))
 
     return (length_before(ours.end) - length_before(ours.start)).cast(pl.Int64)
 

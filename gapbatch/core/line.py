@@ -12,23 +12,19 @@ class Placed(NamedTuple):
     end: pl.Series
 
     def at(self, rows: pl.Series) -> "Placed":
-        return Placed(self.start.gather(rows), self.end.gather(rows))
+        return Placed(self.start[rows], self.end[rows])
 
     def within(self, bounds: "Placed") -> "Placed":
         """Each interval, clipped to the one in the same row."""
         start = self.start.zip_with(self.start > bounds.start, bounds.start)
         return Placed(start, self.end.zip_with(self.end < bounds.end, bounds.end))
 
-    def meeting(self, tidy: "Placed") -> tuple[pl.Series, pl.Series]:
-        """For each interval: the first row of `tidy` that it overlaps, and one past the last."""
-        first = tidy.end.search_sorted(self.start, "right")
-        return first, tidy.start.search_sorted(self.end, "left")
-
     def pairs_with(self, tidy: "Placed") -> tuple[pl.Series, pl.Series]:
         """For each overlap: its row here, and its row of `tidy`."""
-        first, after = self.meeting(tidy)
-        meets = first < after
-        rows, first, after = meets.arg_true(), first.filter(meets), after.filter(meets)
+        first = tidy.end.search_sorted(self.start, "right")
+        meets = tidy.start.gather(first, null_on_oob=True) < self.end
+        rows, first = meets.arg_true(), first.filter(meets)
+        after = tidy.start.search_sorted(self.end.filter(meets), "left")
         if (after - first == 1).all():
             return rows, first
         ranges = pl.int_ranges(first, after, dtype=pl.UInt32, eager=True)

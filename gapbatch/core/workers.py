@@ -13,7 +13,7 @@ from gapbatch.core.errors import InputError, first_line
 Key = TypeVar("Key")
 Outcome = TypeVar("Outcome")
 # Each thread holds a chunk or a partition, so more of them would pass the memory goal.
-_MOST_THREADS = 4
+_MOST_THREADS = 3
 Progress = Callable[[str, int, int], None]
 
 

@@ -105,7 +105,7 @@ def _alone(gaps: pl.DataFrame, dark: pl.DataFrame, shapes: Shapes) -> pl.DataFra
         .join(_commonest_class(own, "absence"), "absence", maintain_order="left")
         .with_columns(
             *(lookup(shapes.absences[edge], "absence") for edge in ("at_start", "at_end")),
-            chance=chance.of_run(_JUDGED, missing, judged),
+            chance=chance.of_run(_JUDGED, missing, judged, in_one_day=True),
         )
     )
 

@@ -47,7 +47,7 @@ def take_census(absences: pl.DataFrame, days: pl.DataFrame, grid: Grid) -> pl.Da
     feed_start = pl.col("feed_id").cast(pl.Int64) * grid.slots.height
     here = rows.select(feed_start + pl.col("slot")).to_series()
     runs = absences.filter("expected")
-    offsets = days.select(feed_start).to_series().gather(runs["instrument_day"])
+    offsets = days.select(feed_start).to_series()[runs["instrument_day"]]
 
     def count_so_far(edge: str) -> pl.Series:
         edges, counts = (offsets + runs[edge]).value_counts().sort("feed_id")

@@ -14,7 +14,7 @@ def count_slots(
     days: pl.DataFrame, steps: pl.DataFrame, states: pl.DataFrame, presence: Presence, grid: Grid
 ) -> pl.DataFrame:
     """The instrument-days that have a slot or a bar, with the counts of the coverage table."""
-    absent, kind = steps["absent"], states["classification"].gather(steps["state"])
+    absent, kind = steps["absent"], states["classification"][steps["state"]]
     counts = {name: absent * (kind == name) for name in states["classification"].unique()}
     counts["missing"] = absent * steps["expected"]
     by_class = totals_by(pl.DataFrame(counts), steps["instrument_day"], days.height)

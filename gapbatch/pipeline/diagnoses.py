@@ -25,8 +25,8 @@ def diagnose_absences(
     absences: pl.DataFrame, steps: pl.DataFrame, states: pl.DataFrame, days: pl.DataFrame
 ) -> pl.DataFrame:
     runs = intervals.intersect(
-        absences.select(*ABSENCES, "hint").with_row_index("absence"),
         steps.select("series", "start", "end", "state"),
+        absences.select(*ABSENCES, "hint").with_row_index("absence"),
         "series",
     )
 

@@ -33,10 +33,17 @@ def gaps_table(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.DataFrame:
         return as_enums(starts.select(gap_start_open_time_utc=utc_text(pl.col(START_MS))))
 
     runs = gaps.select("series", "day", "start", "end", "classification", "hint", generation=0)
-    rows = with_bounds(runs, grid, plan.series_hashes).sort("start", "id_hash")
+    rows = _in_key_order(with_bounds(runs, grid, plan.series_hashes))
     rows = once_each(once_each(rows, [END_MS, "classification", "hint"], stated), [START_MS], spelt)
     rows = rows.with_columns(gap_id=gap_id(), parent_gap_id=constant(None), attempts=0)
     return as_table(with_series_columns(plan, rows), schemas.GAPS)
+
+
+def _in_key_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """By start, then by id. Many short sorts take less time than one long one."""
+    by_start = rows["start", "id_hash"].with_row_index("row").group_by("start")
+    order = by_start.agg(pl.col("row").sort_by("id_hash")).sort("start")["row"].explode()
+    return rows.drop("start", "end")[order]
 
 
 def largest_gaps(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.LazyFrame:

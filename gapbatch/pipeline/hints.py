@@ -68,7 +68,7 @@ def read_shapes(
 
     runs = runs.with_columns(missing=of_its_day("missing"), judged=of_its_day("judged"))
     runs = runs.with_columns(
-        chance=chance.of_run(_LENGTH, _MISSING, _JUDGED),
+        chance=chance.of_run(_LENGTH, _MISSING, _JUDGED, in_one_day=True),
         at_start=of_its_day("start") == START,
         at_end=of_its_day("end") == END,
     )

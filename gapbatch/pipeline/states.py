@@ -9,7 +9,7 @@ import polars as pl
 
 from gapbatch.core import intervals
 from gapbatch.core.frames import distinct, lookup
-from gapbatch.core.schemas import CLASS, DIAGNOSES, LAYER, STANCE
+from gapbatch.core.schemas import CLASS, LAYER, STANCE
 from gapbatch.core.vocabulary import ASSUMPTIONS, BAR_STATES, LAYERS
 from gapbatch.evidence.timeline import Timeline
 from gapbatch.evidence.verdicts import VOTES, is_independent, layer_stance, stance, votes
@@ -19,7 +19,6 @@ from gapbatch.pipeline.steps import FACTS
 
 BARS_ID = "input:bars"
 _PARTLY_HALTED = "Trading was halted for part of the slot."
-_HINTING = ("doubted", "before_first_bar", "at_edge")
 _RUNGS = pl.DataFrame(
     [(rung.classification, rung.layer, rung.reason, rung.warning) for rung in LADDER],
     ["classification", "decisive_layer", "reason", "warning"],
@@ -40,10 +39,9 @@ def decide_states(
     states = _with_statuses(plan, _with_stances(plan, facts, timeline, sources))
     states = states.with_columns(_RUNGS[states.select(deciding_rung()).to_series()])
     states = _with_lineage(plan, states, timeline, partition.evidence, sources)
-    # Facts that lead to the same answer for the same reasons must not cut a diagnosis in two.
-    shown = [name for name in (*DIAGNOSES, *_HINTING) if name in states]
-    states, same = distinct(states, shown)
-    steps = steps.drop(*FACTS, *sources).with_columns(state=same.gather(state))
+    # Steps of the timeline that come to the same thing must not cut a diagnosis in two.
+    states, same = distinct(states, states.drop("state", "step").columns)
+    steps = steps.drop(*FACTS, *sources).with_columns(state=same[state])
     alike = ["series", "stretch", "state"]
     return intervals.join_adjoining(steps, alike, absent=pl.col("absent").sum()), states
 

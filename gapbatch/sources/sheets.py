@@ -98,7 +98,8 @@ class Sheet:
         """Leave out empty rows, and the header where it is repeated, by a column of text."""
         if self.types[key] != pl.String:
             return self
-        rows = self.collect(self.rows)
+        with readable(self.file):
+            rows = self.rows.collect()
         is_header = pl.col(key).eq_missing(self.headers[key])
         # Blanks sort before digits and letters.
         suspects = rows.filter((pl.col(key) < "0").fill_null(True) | is_header)

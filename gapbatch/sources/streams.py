@@ -10,7 +10,7 @@ from typing import IO
 from gapbatch.core import limits
 from gapbatch.core.errors import InputError
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 Blocks = Callable[[], Iterator[bytes]]
 
