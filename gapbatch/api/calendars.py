@@ -17,18 +17,32 @@ from gapbatch.core.settings import Settings
 
 
 def list_calendars() -> pl.DataFrame:
-    """Every calendar name, and the calendar that it stands for."""
+    """Every calendar name, and the calendar that it stands for.
+
+    >>> gapbatch.list_calendars().filter(name="NYSE").rows()
+    [('NYSE', 'XNYS')]
+    """
     return pl.DataFrame(list(calendar_names().items()), ["name", "same_as"], orient="row")
 
 
 def load_calendar(name: str | Path, **settings: Any) -> Calendar:
-    """A calendar by name or file, with `session`, `hours` and `overrides` applied."""
+    """A calendar by name or file, with `session`, `hours` and `overrides` applied.
+
+    >>> gapbatch.load_calendar("XNYS", session="extended").timezone
+    'America/New_York'
+    """
     parsed = Settings.parse({"calendar": name, **settings})
     return resolve_calendar(parsed.calendar, parsed)
 
 
 def freeze_calendar(calendar: Calendar, out: str | Path) -> None:
-    """Write a calendar file that a later run can pin with `--calendar FILE`."""
+    """Write a calendar file that a later run can pin with `--calendar FILE`.
+
+    >>> calendar = gapbatch.load_calendar("XNYS")
+    >>> gapbatch.freeze_calendar(calendar, "xnys.json")
+    >>> gapbatch.load_calendar("xnys.json").version == calendar.version
+    True
+    """
     if Path(out).suffix.lower() != ".json":
         raise InputError(f"{out}: a frozen calendar is JSON.", "end the name with .json.")
     Path(out).write_text(json.dumps(calendar.document(), indent=1) + "\n")
@@ -48,7 +62,12 @@ def _hours_on(calendar: Calendar, day: int) -> str:
 
 
 def calendar_days(calendar: Calendar, start: Any = None, end: Any = None) -> pl.DataFrame:
-    """Each trading day and holiday, with its hours in venue time."""
+    """Each trading day and holiday, with its hours in venue time.
+
+    >>> nyse = gapbatch.load_calendar("XNYS")
+    >>> gapbatch.calendar_days(nyse, "2024-11-27", "2024-11-29")["hours"].to_list()
+    ['09:30-16:00', 'closed', '09:30-13:00']
+    """
     rows = [
         (day, _hours_on(calendar, day), day not in calendar.days, calendar.notes.get(day))
         for day in _days(calendar.first, calendar.last, start, end)
@@ -59,7 +78,12 @@ def calendar_days(calendar: Calendar, start: Any = None, end: Any = None) -> pl.
 
 
 def diff_calendars(a: Calendar, b: Calendar, start: Any = None, end: Any = None) -> pl.DataFrame:
-    """The days on which two calendars give different hours, each in its own venue time."""
+    """The days on which two calendars give different hours, each in its own venue time.
+
+    >>> nyse, toronto = map(gapbatch.load_calendar, ["XNYS", "XTSE"])
+    >>> gapbatch.diff_calendars(nyse, toronto, "2024-07-04", "2024-07-04")["left", "right"].rows()
+    [('closed', '09:30-16:00')]
+    """
     days = _days(max(a.first, b.first), min(a.last, b.last), start, end)
     hours = ((day, _hours_on(a, day), _hours_on(b, day)) for day in days)
     rows = [

@@ -30,6 +30,14 @@ def classify(states: Any) -> pl.DataFrame:
 
     Returns the eight fields with classification, decisive_layer, reason and warnings. Any
     invalid state raises `InputError`, naming its row and field.
+
+    >>> state = dict(
+    ...     bar_state="absent", session_status="open", halt_status="active",
+    ...     heartbeat_status="unknown", sequence_status="unknown", activity_status="unknown",
+    ...     activity_independent=False, evidence_ids=["halt-7"],
+    ... )
+    >>> gapbatch.classify([state, state | {"session_status": "closed"}])["classification"].to_list()
+    ['expected_halt', 'closed_session']
     """
     if isinstance(states, Mapping | list | tuple):
         frames = [_from_mappings(states, "states")]

@@ -9,7 +9,11 @@ from gapbatch.core.datasets import dataset
 
 
 def demo_day(out: str | Path | None = None) -> Result:
-    """A synthetic half day of three instruments that shows all eight classes."""
+    """A synthetic half day of three instruments that shows all eight classes.
+
+    >>> gapbatch.demo_day().coverage.collect().height
+    3
+    """
     day = dataset("demo")
     return diagnose(
         day / "bars.csv",
@@ -24,7 +28,11 @@ def demo_day(out: str | Path | None = None) -> Result:
 
 
 def demo_closure() -> Result:
-    """The NYSE's day of mourning in 2018, with no bars at all."""
+    """The NYSE's day of mourning in 2018, with no bars at all.
+
+    >>> gapbatch.demo_closure().summary()["slots"]["closed_session"]
+    78
+    """
     case = json.loads(dataset("historical-closure-case.json").read_text())
     day, assumed = case["sourced_fact"]["closed_on"], case["assumption"]
     return diagnose(

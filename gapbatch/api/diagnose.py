@@ -28,6 +28,10 @@ def diagnose(
     `bars` are paths, globs, or polars, pandas or Arrow frames. Each flag of `gapbatch diagnose`
     is the keyword of the same name; `calendar` is required. `executor` takes any
     `concurrent.futures` executor or a Dask client. Bad input raises `InputError`.
+
+    >>> result = gapbatch.diagnose("bars.csv", calendar="XNYS")
+    >>> result.diagnoses.select("instrument", "slot_count", "classification").collect().rows()
+    [('ACME', 2, 'unknown')]
     """
     parsed = Settings.parse({"bars": bars, **settings})
     gate.thresholds(parsed)

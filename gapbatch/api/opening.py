@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 
 def open(path: str | Path, job: str | None = None) -> Any:
-    """An --out folder as a `Result`; a store, or the gapbatch.toml that names one, as a `Store`."""
+    """An --out folder as a `Result`; a store, or the gapbatch.toml that names one, as a `Store`.
+
+    >>> _ = gapbatch.diagnose("bars.csv", calendar="XNYS", out="checked")
+    >>> gapbatch.open("checked").summary()["missing"]
+    2
+    """
     folder = Path(path).expanduser().resolve()
     record = None if is_remote(path) else read_record(folder)
     if record is None:
@@ -36,6 +41,11 @@ def open(path: str | Path, job: str | None = None) -> Any:
 
 
 def open_store(path: str | Path, job: str | None = None) -> "Store":
+    """A store, given by its folder, its address or its gapbatch.toml.
+
+    >>> gapbatch.open_store("gapbatch.toml").history().height
+    1
+    """
     from gapbatch.api.store import Store
 
     if not is_remote(path) and read_record(Path(path)):

@@ -22,13 +22,22 @@ class Result(Findings):
     """
 
     def export(self, out: str | Path, format: str = "parquet") -> Path:
-        """Write the tables in --out's layout, as CSV files, or the ledger as a SQLite table."""
+        """Write the tables in --out's layout, as CSV files, or the ledger as a SQLite table.
+
+        >>> (gapbatch.demo_day().export("tables", "csv") / "gaps.csv").exists()
+        True
+        """
         from gapbatch.store.export import export
 
         return export(self.record | {"summary": self.summary()}, self.table, out, format)
 
     def slots(self, instrument: str | Iterable[str] | None = None) -> pl.LazyFrame:
-        """One row for each candidate slot, `present` too, of all instruments or of some."""
+        """One row for each candidate slot, `present` too, of all instruments or of some.
+
+        >>> result = gapbatch.diagnose("bars.csv", calendar="XNYS")
+        >>> result.slots("ACME").collect().height
+        78
+        """
         from gapbatch.queries.slots import slots
 
         return slots(self.table, [instrument] if isinstance(instrument, str) else instrument)
@@ -36,7 +45,12 @@ class Result(Findings):
     def explain(
         self, instrument: str, when: str | date, feed: str | None = None, venue: str | None = None
     ) -> "Explanation":
-        """The ladder for one slot, rung by rung. A time without a zone is in the venue's."""
+        """The ladder for one slot, rung by rung. A time without a zone is in the venue's.
+
+        >>> result = gapbatch.diagnose("bars.csv", calendar="XNYS")
+        >>> result.explain("ACME", "2024-03-05 10:05").reason
+        'No evidence says whether trading was halted.'
+        """
         from gapbatch.api.explanation import Explanation
         from gapbatch.queries.explain import explain
 
@@ -53,6 +67,10 @@ class Result(Findings):
 
         `padding` widens each untrusted period on both sides. `reasons` are the classes and anomaly
         kinds that count. `instrument` names the rows of a frame that has no symbol column.
+
+        >>> result = gapbatch.diagnose("bars.csv", calendar="XNYS")
+        >>> result.mask(pl.read_csv("bars.csv"), padding="5m")["trusted"].not_().sum()
+        2
         """
         from gapbatch.queries.mask import mask
 
@@ -61,13 +79,20 @@ class Result(Findings):
     def plot(
         self, instrument: str | None = None, session: str | date | None = None
     ) -> "altair.TopLevelMixin":
-        """A heat map of instruments by session or, given an instrument, the timeline of one day."""
+        """A heat map of instruments by session or, given an instrument, the timeline of one day.
+
+        >>> gapbatch.demo_day().plot().save("missing.html")
+        """
         from gapbatch.views.charts import plot
 
         return plot(self, instrument, session)
 
     def report(self, out: str | Path) -> Path:
-        """Write one HTML file that works offline."""
+        """Write one HTML file that works offline.
+
+        >>> gapbatch.demo_day().report("report.html").name
+        'report.html'
+        """
         from gapbatch.views.report import write_report
 
         return write_report(self, out)

@@ -24,6 +24,9 @@ def run(
 
     Returns the counts of what is new, over all jobs, with each job's own summary under "jobs".
     A job with bad input does not stop the others; its error is raised once they have run.
+
+    >>> list(gapbatch.run("gapbatch.toml", as_of="2024-03-06 06:00")["jobs"])
+    ['us']
     """
     jobs = read_config(config)
     with open_workers(executor, scheduler, progress) as workers:

@@ -60,7 +60,11 @@ class Store(Version):
         return self.snapshot
 
     def as_of(self, when: When) -> Version:
-        """The store as it was at a time, by the clock of its runs."""
+        """The store as it was at a time, by the clock of its runs.
+
+        >>> gapbatch.open("gapbatch.toml").as_of("2024-03-07").summary()["missing"]
+        2
+        """
         given = Settings.parse({"calendar": "", "as_of": when}).as_of
         cutoff = clock.micros(given) if given else clock.NEVER
         for snapshot in newest_first(self._refresh()):
@@ -71,7 +75,11 @@ class Store(Version):
         )
 
     def at(self, commit: int) -> Version:
-        """The store as a commit left it."""
+        """The store as a commit left it.
+
+        >>> gapbatch.open("gapbatch.toml").at(commit=1).summary()["missing"]
+        2
+        """
         latest = self._refresh().number
         if not 1 <= commit <= latest:
             raise InputError(
@@ -80,7 +88,11 @@ class Store(Version):
         return Version(read_snapshot(self.snapshot.objects, commit), self.job)
 
     def history(self) -> pl.DataFrame:
-        """One row for each commit, oldest first."""
+        """One row for each commit, oldest first.
+
+        >>> gapbatch.open("gapbatch.toml").history()["commit", "operation", "missing"].rows()
+        [(1, 'run', 2)]
+        """
         manifests = (snapshot.manifest for snapshot in newest_first(self._refresh()))
         rows = [
             {
@@ -93,7 +105,13 @@ class Store(Version):
         return pl.DataFrame(rows[::-1], _HISTORY)
 
     def diff(self, before: int | When = None, after: int | When = None) -> pl.DataFrame:
-        """Slots whose class changed between two commits or times. By default, in the last run."""
+        """Slots whose class changed between two commits or times. By default, in the last run.
+
+        >>> pl.read_csv("bars.csv").tail(-1).write_csv("bars.csv")
+        >>> _ = gapbatch.run("gapbatch.toml", as_of="2024-03-06 06:00")
+        >>> gapbatch.open("gapbatch.toml").diff()["before", "after", "slot_count"].rows()
+        [('present', 'unknown', 1)]
+        """
         self._refresh()
         newer = self if after is None else self._version(after)
         if before is None:
@@ -147,7 +165,12 @@ class Store(Version):
     def ledger(
         self, gap_ids: Ids = (), *, status: Ids = (), instrument: Ids = (), as_of: When = None
     ) -> pl.DataFrame:
-        """Ledger rows as they stand now, with the condition that blocks each one's recovery."""
+        """Ledger rows as they stand now, with the condition that blocks each one's recovery.
+
+        >>> rows = gapbatch.open("gapbatch.toml").ledger()
+        >>> rows["instrument", "missing_bars_count", "status"].rows()
+        [('ACME', 2, 'open')]
+        """
         now, jobs = self._now(as_of), self._settings().jobs
         for unknown in set(_listed(status)) - set(GAP_STATUSES):
             raise InputError(
@@ -167,6 +190,9 @@ class Store(Version):
         """The requests worth making now, most important first.
 
         `claim` commits an attempt on each.
+
+        >>> gapbatch.open("gapbatch.toml").due()["instrument", "missing_bars"].rows()
+        [('ACME', 2)]
         """
         now, jobs = self._now(as_of), self._settings().jobs
         if not claim:
@@ -179,7 +205,12 @@ class Store(Version):
     def record_outcome(
         self, gap_ids: Ids, outcome: str, note: str | None = None, *, as_of: When = None
     ) -> int:
-        """Say how the attempt on claimed rows went. Follows splits. Returns the rows changed."""
+        """Say how the attempt on claimed rows went. Follows splits. Returns the rows changed.
+
+        >>> store = gapbatch.open("gapbatch.toml")
+        >>> store.record_outcome(store.due(claim=True)["gap_ids"][0].to_list(), "empty")
+        1
+        """
         if outcome not in actions.OUTCOMES:
             raise InputError(
                 f"--outcome: found {outcome!r}.", f"write one of {', '.join(actions.OUTCOMES)}."
@@ -193,7 +224,12 @@ class Store(Version):
         )
 
     def accept(self, gap_ids: Ids, note: str | None = None, *, as_of: When = None) -> int:
-        """Accept that these bars will stay missing."""
+        """Accept that these bars will stay missing.
+
+        >>> store = gapbatch.open("gapbatch.toml")
+        >>> store.accept(store.ledger()["gap_id"][0], "The vendor has none.")
+        1
+        """
         return self._change(
             "accept",
             gap_ids,
@@ -204,7 +240,12 @@ class Store(Version):
         )
 
     def retry(self, gap_ids: Ids, *, as_of: When = None) -> int:
-        """Grant one more attempt, due at once."""
+        """Grant one more attempt, due at once.
+
+        >>> store = gapbatch.open("gapbatch.toml")
+        >>> store.retry(store.ledger()["gap_id"][0])
+        1
+        """
         return self._change(
             "retry", gap_ids, ~pl.col("resolved"), _already_resolved(), as_of,
             lambda job, now: actions.retry(rules_of(job), now // clock.MILLISECOND),
@@ -249,6 +290,9 @@ class Store(Version):
 
         `fetch` is a function of a `Request`, or a command as a list of arguments. By default it
         is each job's own. Returns the requests with their outcomes, and what the scans found.
+
+        >>> len(gapbatch.open("gapbatch.toml").recover(dry_run=True)["requests"])
+        1
         """
         requests, config = self.due(as_of=as_of), self._settings()
         if dry_run or requests.is_empty():

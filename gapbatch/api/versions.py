@@ -27,5 +27,9 @@ class Version(Result):
         super().__init__(StoreRecord(snapshot, self.job_names), tables)
 
     def changes(self) -> pl.LazyFrame:
-        """The slots whose class changed in each job's last run."""
+        """The slots whose class changed in each job's last run.
+
+        >>> gapbatch.open("gapbatch.toml").changes().collect().height
+        0
+        """
         return last_changes(self.snapshot, self.job_names).lazy()

@@ -70,7 +70,7 @@ def _files(
         """Stamps at the epoch or in the future would make a file seem to span every session."""
         if last < far_future and not -DAY <= first < DAY:
             return first, last
-        real = runs.filter(far_future > STAMP, STAMP.abs() >= DAY, origin=origin)
+        real = runs.filter(STAMP < far_future, STAMP.abs() >= DAY, origin=origin)
         return stamp_span(real) if real.height else (NEVER, ALWAYS)
 
     spans = (

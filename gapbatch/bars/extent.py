@@ -1,4 +1,4 @@
-"""Where scanned bars lie in time: stray stamps, the input's edges, and each series' next bar."""
+"""Where scanned bars lie in time: misdated bars, the input's edges, and each series' next bar."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _RUNS_PER_LOAD = 500_000
 
 
 def plausible_span(scan: Scan, calendar: Calendar) -> tuple[int, int]:
-    """The time that holds every bar but the strays: a few stamps a year or more from the rest."""
+    """The time that holds every bar but the misdated: a few stamps a year or more from the rest."""
     day, rows = pl.col("day"), pl.col("rows")
     counts = sorted(scan.spools[calendar].rows_by_day.items())
     days = pl.DataFrame(counts, {"day": pl.Int64, "rows": pl.Int64}, orient="row")

@@ -26,7 +26,7 @@ def place(runs: pl.DataFrame, grid: Grid) -> Placed:
         return _place_singly(runs, grid)
     size, offset = grid.spec.size, pl.col("offset")
     runs = runs.with_columns(offset=bar_start(size) - grid.start)
-    in_step = runs.select((offset % size == 0) & ((size == SPACING) | (COUNT == 1))).to_series()
+    in_step = runs.select((offset % size == 0) & ((SPACING == size) | (COUNT == 1))).to_series()
     start = (offset // size).cast(NUMBER)
     placed = runs.with_columns(start=start).with_columns(end=START + COUNT).drop("offset", *_TIMING)
     if in_step.all():

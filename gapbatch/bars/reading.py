@@ -25,7 +25,7 @@ class Reading:
     settings: Settings
     calendar: Calendar
     as_of: int
-    # Stamps after this are strays rather than bars that came after `as_of`.
+    # Stamps after this are misdated, rather than bars that came after `as_of`.
     far_future: int
     # The calendar of each selected instrument, by folded name. None selects all.
     selected: Mapping[str, Calendar] | None = None

@@ -47,7 +47,7 @@ def singles(runs: pl.DataFrame) -> pl.DataFrame:
 
 def clipped(runs: pl.DataFrame, start: pl.Expr | int, end: pl.Expr | int) -> pl.DataFrame:
     """The rows that are stamped from `start` up to `end`."""
-    if runs.select(((start <= STAMP) & (end > LAST_STAMP)).all()).item():
+    if runs.select(((STAMP >= start) & (LAST_STAMP < end)).all()).item():
         return runs
     skipped = ceil_div(start - STAMP, SPACING).clip(0, COUNT)
     kept = ceil_div(end - STAMP, SPACING).clip(0, COUNT) - skipped

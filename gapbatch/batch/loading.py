@@ -82,7 +82,7 @@ class Loader:
     def load(self, days: DayRange, twins: Spool | None, with_activity: bool = True) -> Partition:
         grid, bars = self.plan.grid(*days), self.scans.bars
         asked = (grid.spec.calendar, grid.start, grid.end)
-        statements = self.statements.filter(grid.end > START, grid.start <= END)
+        statements = self.statements.filter(START < grid.end, END >= grid.start)
         rows = statements["row"].unique()
         cited = self.evidence.select("evidence_id", "feed_session")[rows]
         scans = self.scans.activity.values() if with_activity else ()

@@ -11,11 +11,11 @@ from gapbatch.batch import gate
 from gapbatch.batch.inputs import Inputs
 from gapbatch.batch.loading import DayRange, Loader, source_matches
 from gapbatch.batch.mapping import Encoded, map_days
+from gapbatch.batch.misdated import misdated_bars
 from gapbatch.batch.misreadings import require_sensible_reading
 from gapbatch.batch.planning import make_plans
 from gapbatch.batch.record import make_record
 from gapbatch.batch.scans import Scans
-from gapbatch.batch.strays import stray_anomalies
 from gapbatch.batch.summary import summarise
 from gapbatch.batch.window import check_window_early
 from gapbatch.evidence.gather import evidence_table
@@ -59,7 +59,7 @@ class Batch(ABC):
                 dossier.add(self.keep(loader.plan, days, outcome))
             self.keep_incidents(loader, find_incidents(loader.plan, dossier))
         require_sensible_reading(scans.bars, self.tally)
-        incidents = self.finish(plans, evidence, pl.concat(map(stray_anomalies, loaders)))
+        incidents = self.finish(plans, evidence, pl.concat(map(misdated_bars, loaders)))
         summary = summarise(inputs, scans, plans, self.tally, incidents, evidence, unmatched)
         summary["failed"] = gate.failures(inputs.settings, summary)
         return make_record(inputs, scans.bars, plans, summary)
@@ -116,6 +116,6 @@ class Batch(ABC):
 
     @abstractmethod
     def finish(
-        self, plans: Sequence[Plan], evidence: pl.DataFrame, strays: pl.DataFrame
+        self, plans: Sequence[Plan], evidence: pl.DataFrame, misdated: pl.DataFrame
     ) -> pl.DataFrame:
         """Keep what belongs to no partition. Returns the incidents to report, ranked."""

@@ -81,11 +81,11 @@ class _Single(Batch):
         self._incidents.append(found)
 
     def finish(
-        self, plans: Sequence[Plan], evidence: pl.DataFrame, strays: pl.DataFrame
+        self, plans: Sequence[Plan], evidence: pl.DataFrame, misdated: pl.DataFrame
     ) -> pl.DataFrame:
-        if strays.height:
-            self._put("anomalies", "strays", parts.encode(strays))
-            self.tally.anomalies["outside_session"] += int(strays["bar_count"].sum())
+        if misdated.height:
+            self._put("anomalies", "misdated", parts.encode(misdated))
+            self.tally.anomalies["outside_session"] += int(misdated["bar_count"].sum())
         whole = {"evidence": evidence, "incidents": ranked(self._incidents)}
         # Every table has a part, so that a reader's glob always matches.
         for table in TABLES.keys() - self._written:

@@ -253,8 +253,8 @@ def build_grid(
     bins = bins.with_columns(
         pl.col("stamp", "opens").fill_null(edge), _CLOSES.fill_null(next_edge), next_edge=next_edge
     )
-    from_start = bins.filter(pl.col("day") >= first, start <= _STAMP)
-    bins = from_start.filter(pl.col("day") <= last, end > _STAMP)
+    from_start = bins.filter(pl.col("day") >= first, _STAMP >= start)
+    bins = from_start.filter(pl.col("day") <= last, _STAMP < end)
     span = (bins.item(0, "edge"), bins.item(-1, "next_edge")) if bins.height else (0, 0)
     slots = bins.drop_nulls("session")
     compared = _compared_session(slots, spec.compared, range(first, last + 1))
@@ -266,5 +266,5 @@ def build_grid(
 def horizon(spec: GridSpec, as_of: int) -> int:
     """The start of the first bin that has not ended at `as_of`. Nothing from there on counts."""
     day = day_of(spec.calendar, as_of)
-    unfinished = build_grid(spec, day, day + 1).bins.filter(as_of < _CLOSES)
+    unfinished = build_grid(spec, day, day + 1).bins.filter(_CLOSES > as_of)
     return int(unfinished.item(0, "edge"))

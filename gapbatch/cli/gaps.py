@@ -14,7 +14,7 @@ from gapbatch.views.text import plural
 
 app = typer.Typer(help="List, claim and settle the ledger's gaps.", no_args_is_help=True)
 GapIds = Annotated[
-    list[str], typer.Argument(metavar="GAP_ID...", help="The pieces of a split gap count too.")
+    list[str], typer.Argument(metavar="GAP_ID...", help="The rows of a split gap count too.")
 ]
 StoreOption = Annotated[
     str | None, typer.Option("--store", metavar="STORE", help="In place of --config.")

@@ -150,7 +150,11 @@ def _anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def write_config(path: str | Path = DEFAULT_FILE, start: date | None = None) -> Path:
-    """Write a commented starting point. An existing file is never replaced."""
+    """Write a commented starting point. An existing file is never replaced.
+
+    >>> gapbatch.write_config("nightly.toml").name
+    'nightly.toml'
+    """
     first = start or date.today() - timedelta(days=7)
     template = Path(__file__).with_name("gapbatch.toml").read_text()
     try:

@@ -70,7 +70,7 @@ def totals_by(frame: pl.DataFrame, key: pl.Series, count: int) -> pl.DataFrame:
     bounds = key.search_sorted(pl.int_range(count + 1, dtype=key.dtype, eager=True), "left")  # type: ignore[call-overload]
 
     def sums(column: pl.Series) -> pl.Series:
-        reached = pl.Series([0], dtype=column.dtype).append(column).cum_sum()[bounds]
+        reached: pl.Series = pl.Series([0], dtype=column.dtype).append(column).cum_sum()[bounds]
         return (reached[1:] - reached[:-1]).alias(column.name)
 
     return pl.DataFrame(list(map(sums, frame)))

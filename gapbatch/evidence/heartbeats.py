@@ -96,7 +96,7 @@ def _log_evidence(log: pl.DataFrame, context: Context) -> pl.DataFrame:
         start=START.lower_bound().append(END), end=START.append(pl.lit(context.as_of, pl.Int64))
     )
     waits = intervals.intersect(silences, _beats_due(beating, context))
-    too_long = clock.micros(context.settings.heartbeat_timeout) < LENGTH
+    too_long = LENGTH > clock.micros(context.settings.heartbeat_timeout)
     # A wait for the first beat, or after the last, that stays within the timeout is healthy.
     healthy = intervals.union(pl.concat([beating, waits.filter(~too_long)])).filter(START < END)
     spans = pl.concat(

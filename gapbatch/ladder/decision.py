@@ -60,7 +60,16 @@ def first_rung(state: Mapping[str, Any]) -> Rung:
 
 
 def diagnose_gap(state: Mapping[str, Any]) -> Diagnosis:
-    """Diagnose one decision state. Keys other than the eight fields are ignored."""
+    """Diagnose one decision state. Keys other than the eight fields are ignored.
+
+    >>> state = dict(
+    ...     bar_state="absent", session_status="open", halt_status="active",
+    ...     heartbeat_status="unknown", sequence_status="unknown", activity_status="unknown",
+    ...     activity_independent=False, evidence_ids=["halt-7"],
+    ... )
+    >>> gapbatch.diagnose_gap(state).decisive_layer
+    'market_state'
+    """
     validate_state(state)
     rung = first_rung(state)
     warnings = [rung.warning] if rung.warning else []
@@ -69,5 +78,14 @@ def diagnose_gap(state: Mapping[str, Any]) -> Diagnosis:
 
 
 def classify_gap(state: Mapping[str, Any]) -> str:
-    """The class of one decision state."""
+    """The class of one decision state.
+
+    >>> state = dict(
+    ...     bar_state="absent", session_status="open", halt_status="active",
+    ...     heartbeat_status="unknown", sequence_status="unknown", activity_status="unknown",
+    ...     activity_independent=False, evidence_ids=["halt-7"],
+    ... )
+    >>> gapbatch.classify_gap(state)
+    'expected_halt'
+    """
     return diagnose_gap(state).classification

@@ -100,5 +100,9 @@ def ladder_columns() -> list[pl.Expr]:
 
     They work on any frame with the seven state fields. They do not validate: a null or a
     misspelt status stops the ladder as `unknown`. `gapbatch.classify` refuses such rows.
+
+    >>> states = gapbatch.demo_closure().diagnoses.drop("classification")
+    >>> states.select(gapbatch.ladder_columns()).collect()["classification"].to_list()
+    ['closed_session']
     """
     return rung_columns(deciding_rung())

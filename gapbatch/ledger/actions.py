@@ -14,7 +14,7 @@ Changes = dict[str, pl.Expr]
 
 
 def descends_from(gap_ids: Collection[str]) -> pl.Expr:
-    """The rows with these ids, and the pieces that they were split into."""
+    """The rows with these ids, and the rows that they were split into."""
     wanted = list(gap_ids)
     return (
         pl.col("gap_id").is_in(wanted)

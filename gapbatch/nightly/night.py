@@ -30,6 +30,7 @@ from gapbatch.nightly.evidence import Resumptions, evidence_extracts
 from gapbatch.nightly.ledger import Ledger
 from gapbatch.nightly.sessions import VERSIONED, Sessions
 from gapbatch.pipeline.plan import Plan
+from gapbatch.store.index import MISDATED
 
 
 class Night(Batch):
@@ -166,14 +167,14 @@ class Night(Batch):
                 self._sessions.add(loader.plan, days, outcome, is_news=False)
 
     def finish(
-        self, plans: Sequence[Plan], evidence: pl.DataFrame, strays: pl.DataFrame
+        self, plans: Sequence[Plan], evidence: pl.DataFrame, misdated: pl.DataFrame
     ) -> pl.DataFrame:
         self._drop_other_calendars({plan.spec.calendar.name for plan in plans})
         self._ledger.wake(self._earlier.entry.get("rules") != repr(rules_of(self._earlier.job)))
         self.tally.gaps = self._ledger.news
         self._whole |= {
             "resumptions": self._resumptions.stored(),
-            "strays": self._with_earlier_strays(strays),
+            MISDATED: self._with_earlier_misdated(misdated),
             "evidence": self._with_earlier_evidence(evidence),
             "incidents": self._alarms.current(),
             "totals": self._alarms.totals,
@@ -188,8 +189,8 @@ class Night(Batch):
             tables[table] = [part for part in entries if part["calendar"] in calendars]
         self._digests = {name: days for name, days in self._digests.items() if name in calendars}
 
-    def _with_earlier_strays(self, found: pl.DataFrame) -> pl.DataFrame:
-        earlier = self._earlier.table("strays")
+    def _with_earlier_misdated(self, found: pl.DataFrame) -> pl.DataFrame:
+        earlier = self._earlier.table(MISDATED)
         earlier = found.clear() if earlier is None else earlier
         new = found.join(earlier, [*NAMES, "start"], "anti")
         self.tally.anomalies["outside_session"] += int(new["bar_count"].sum())

@@ -98,7 +98,7 @@ def _with_totals(days: pl.DataFrame, runs: pl.DataFrame, open_hours: pl.DataFram
         .group_by("instrument_day")
         .agg(gaps=pl.col("expected").sum().cast(pl.Int32), missing=_LENGTH.sum())
     )
-    many_gaps = (pl.min_horizontal(_MANY_GAPS, _BARS) <= _GAPS) & (_GAPS > 1)
+    many_gaps = (_GAPS >= pl.min_horizontal(_MANY_GAPS, _BARS)) & (_GAPS > 1)
     thin = (many_gaps & (_MISSING * 50 >= _JUDGED)) | ((_BARS == 1) & (_JUDGED > 30))
     return (
         days.join(open_hours.drop("slot_count"), "day", "left", maintain_order="left")

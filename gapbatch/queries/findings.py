@@ -57,16 +57,28 @@ class Findings:
         }
 
     def summary(self) -> dict[str, Any]:
-        """The object that --json prints."""
+        """The object that --json prints.
+
+        >>> gapbatch.diagnose("bars.csv", calendar="XNYS").summary()["missing"]
+        2
+        """
         summary: dict[str, Any] = deepcopy(self.record["summary"])
         return summary
 
     def incidents(self) -> pl.DataFrame:
-        """Gaps that ordinary trading cannot explain, merged and ranked."""
+        """Gaps that ordinary trading cannot explain, merged and ranked.
+
+        >>> gapbatch.demo_day().incidents()["classification"].to_list()
+        ['feed_outage']
+        """
         return self.table("incidents").collect()
 
     def changes(self) -> pl.LazyFrame | None:
-        """For a store, the slots whose class changed in the last run."""
+        """For a store, the slots whose class changed in the last run.
+
+        >>> gapbatch.demo_day().changes() is None
+        True
+        """
         return None
 
 

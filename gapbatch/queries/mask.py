@@ -192,7 +192,7 @@ def _tidy(periods: pl.DataFrame) -> pl.DataFrame:
             "series",
             "start",
             end=pl.min_horizontal(reach, next_start),
-            reason=pl.when(reach == END).then("reason").forward_fill(),
+            reason=pl.when(END == reach).then("reason").forward_fill(),
         )
         .filter(START < END)
     )

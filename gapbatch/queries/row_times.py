@@ -46,16 +46,16 @@ def _from(starts: pl.Series, length: int) -> pl.DataFrame:
 
 def within_window(times: pl.DataFrame, start: int, end: int, calendar: Calendar) -> pl.Expr:
     """Whether each row touches the window, and none of its trading hours lie outside it."""
-    touching = (start < END) & (end > START)
-    overhanging = times.filter(touching, (start > START) | (end < END))
+    touching = (END > start) & (START < end)
+    overhanging = times.filter(touching, (START < start) | (END > end))
     if overhanging.is_empty():
         return touching
     first, last = overhanging.select(START.min() // DAY - 2, END.max() // DAY + 2).row(0)
     earlier, later = schedule(calendar, first, last).trading.select(
-        END.clip(None, start).filter(start > START).max().fill_null(ALWAYS),
-        START.clip(end).filter(end < END).min().fill_null(NEVER),
+        END.clip(None, start).filter(START < start).max().fill_null(ALWAYS),
+        START.clip(end).filter(END > end).min().fill_null(NEVER),
     ).row(0)  # fmt: skip
-    return touching & (int(earlier) <= START) & (int(later) >= END)
+    return touching & (START >= int(earlier)) & (END <= int(later))
 
 
 def _all_midnight(stamps: pl.Series, calendar: Calendar) -> bool:

@@ -36,7 +36,7 @@ def stored_table(snapshot: Snapshot, jobs: Sequence[str], table: str) -> pl.Lazy
         return ranked([whole(table).collect()]).lazy()
     entries = (part for state in states for part in state["tables"][table])
     rows = index.scan(snapshot, entries, TABLES[table])
-    return pl.concat([rows, whole("strays")]) if table == "anomalies" else rows
+    return pl.concat([rows, whole(index.MISDATED)]) if table == "anomalies" else rows
 
 
 class StoreRecord(dict[str, Any]):

@@ -34,6 +34,9 @@ def locate(
     """
     found: dict[object, Source] = {}
     for position, source in enumerate(sources):
+        if isinstance(source, Source):
+            found[source.name] = source
+            continue
         if not isinstance(source, str | os.PathLike):
             name = source_name(source) + (f" {position + 1}" if position else "")
             found[name] = Frame(name, identity=id(source), frame=source)

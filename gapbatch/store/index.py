@@ -14,6 +14,8 @@ from gapbatch.store import parts
 from gapbatch.store.manifests import Snapshot
 
 Entry = dict[str, Any]
+# The stored name of the anomalies that belong to no session.
+MISDATED = "strays"
 
 
 def entry(key: str, calendar: str, days: Iterable[int], partial: bool = False) -> Entry:

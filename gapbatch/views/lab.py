@@ -23,7 +23,11 @@ _QUESTIONS = {
 
 
 def write_lab(path: str | Path) -> Path:
-    """Write the lab to a file, replacing any that is there, and return its absolute path."""
+    """Write the lab to a file, replacing any that is there, and return its absolute path.
+
+    >>> gapbatch.write_lab("lab.html").name
+    'lab.html'
+    """
     return write_whole(path, _render_page().encode())
 
 

@@ -1,4 +1,4 @@
-"""Stray stamps, such as 1970 or 2099: anomalies that lie outside every partition."""
+"""Misdated bars, as of 1970 or 2099: anomalies that lie outside every partition."""
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from gapbatch.pipeline.tables import anomalies_table
 _SCHEMA = pl.Schema(ANOMALIES)
 
 
-def stray_anomalies(loader: Loader) -> pl.DataFrame:
+def misdated_bars(loader: Loader) -> pl.DataFrame:
     scan, plan = loader.scans.bars, loader.plan
     calendar, window = plan.spec.calendar, plan.window
     start, end = extent.plausible_span(scan, calendar)
@@ -25,11 +25,11 @@ def stray_anomalies(loader: Loader) -> pl.DataFrame:
     pages = [*spool.pages(ALWAYS, start), *spool.pages(end, NEVER)]
     if not pages:
         return _SCHEMA.to_frame()
-    strays = renumbered(pl.concat(pages), loader.numbers).with_columns(
+    misdated = renumbered(pl.concat(pages), loader.numbers).with_columns(
         day=STAMP // DAY,
         start=bar_start(scan.size),
         end=bar_start(scan.size) + (COUNT - 1) * SPACING + scan.size,
         bar_count=COUNT,
         anomaly=pl.lit("outside_session"),
     )
-    return conform(anomalies_table(plan, strays, loader.files), _SCHEMA)
+    return conform(anomalies_table(plan, misdated, loader.files), _SCHEMA)
