@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from gapbatch import cli
+from tests.support.nightly import Project
 
 
 class Done(NamedTuple):
@@ -30,3 +31,8 @@ def run_cli(tmp_path, monkeypatch, capsys):
         return Done(int(stopped.value.code or 0), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

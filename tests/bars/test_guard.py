@@ -1,0 +1,125 @@
+import random
+
+import polars as pl
+import pytest
+
+import gapbatch
+from gapbatch import InputError
+from tests.support.making import (
+    DAY,
+    HOUR,
+    MINUTE,
+    WEEK,
+    WEEK_OF_BARS,
+    at,
+    bars,
+    counts,
+    naive,
+    session,
+    stamps,
+    totals,
+    xnys,
+)
+
+
+def shifted(times, by):
+    return [when + by for when in times]
+
+
+CME_WEEK = [
+    w
+    for day in WEEK
+    for w in stamps(f"{day} 18:00", f"{day} 23:59:59") + stamps(f"{day} 00:00", f"{day} 17:00")
+    if day != WEEK[-1] or w < at(f"{day} 17:00")
+]
+MISREAD = {
+    "close labels": (bars(shifted(session(), MINUTE)), "XNYS", {"label": "close"}),
+    "naive UTC": (naive(bars(session()), "UTC"), "XNYS", {"timezone": "UTC"}),
+    "naive Chicago": (
+        naive(bars(WEEK_OF_BARS), "America/Chicago"),
+        "XNYS",
+        {"timezone": "America/Chicago"},
+    ),
+    "both": (
+        naive(bars(shifted(WEEK_OF_BARS, MINUTE)), "UTC"),
+        "XNYS",
+        {"timezone": "UTC", "label": "close"},
+    ),
+    "clock hours": (bars(stamps("09:00", "16:00", HOUR)), "XNYS", {"anchor": "clock"}),
+    "overnight close labels": (
+        bars(shifted(CME_WEEK + stamps("2024-03-03 18:00", "2024-03-04 00:00"), MINUTE)),
+        "CMES",
+        {"label": "close"},
+    ),
+    "overnight in UTC": (
+        naive(bars(CME_WEEK + stamps("2024-03-03 18:00", "2024-03-04 00:00")), "UTC"),
+        "CMES",
+        {"timezone": "UTC"},
+    ),
+    "FX in UTC": (
+        naive(bars(stamps("2024-02-25 17:00", "2024-03-01 17:00")), "UTC"),
+        "FX",
+        {"timezone": "UTC"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MISREAD)
+def test_the_guard_names_the_flags_that_mend_a_misreading(name):
+    frame, calendar, flags = MISREAD[name]
+    with pytest.raises(
+        InputError,
+        match="Fix: add " + " ".join(f"--{key} {value}" for key, value in flags.items()) + r"\.",
+    ):
+        gapbatch.diagnose(frame, calendar=calendar)
+    assert totals(gapbatch.diagnose(frame, calendar=calendar, **flags))[1] == 0
+
+
+def test_the_user_s_choice_silences_the_guard():
+    result = xnys(MISREAD["close labels"][0], label="open")
+    assert (totals(result), counts(result, "anomalies")) == ((390, 1), {"outside_session": 1})
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (naive(bars(session()), "UTC"), "--timezone UTC"),
+        (bars(session(every=5 * MINUTE)), "holds 5m bars"),
+    ],
+)
+def test_one_misread_file_among_good_ones_is_named(tmp_path, odd, message):
+    for day in WEEK:
+        (odd if day == DAY else naive(bars(session(day)))).write_csv(tmp_path / f"{day}.csv")
+    with pytest.raises(InputError, match=f"(?s){DAY}.csv.*{message}"):
+        xnys(tmp_path)
+
+
+def test_files_cut_at_midnight_are_judged_together(tmp_path):
+    week = naive(bars(CME_WEEK + stamps("2024-03-03 18:00", "2024-03-04 00:00")), "UTC")
+    for (day,), rows in week.group_by(pl.col("timestamp").dt.date()):
+        rows.write_csv(tmp_path / f"{day}.csv")
+    with pytest.raises(InputError, match=r"add --timezone UTC\."):
+        gapbatch.diagnose(tmp_path, calendar="CMES")
+    assert totals(gapbatch.diagnose(tmp_path, calendar="CMES", timezone="UTC")) == (6900, 0)
+
+
+def test_the_guard_stays_quiet_on_thin_and_damaged_files(tmp_path):
+    rng = random.Random(1)
+    for number in range(150):
+        hours = rng.choice([("09:30", "16:00"), ("09:30", "16:01"), ("04:00", "20:00")])
+        fill = rng.choice([0.01, 0.1, 0.5, 0.9])
+        times = [when for when in stamps(*hours) if rng.random() < fill]
+        naive(bars(times, f"S{number}")).write_csv(tmp_path / f"thin{number}.csv")
+    for number in range(60):
+        naive(bars(stamps("09:30", "16:01"), f"L{number}")).write_csv(
+            tmp_path / f"liquid{number}.csv"
+        )
+    naive(bars(stamps("09:31", "16:01"), "NO_OPEN")).write_csv(tmp_path / "no_open.csv")
+    naive(bars(stamps("09:30", "09:36"), "STOPS")).write_csv(tmp_path / "stops.csv")
+    missing = dict(xnys(tmp_path).coverage.select("instrument", "missing").collect().rows())
+    assert (missing["NO_OPEN"], missing["STOPS"]) == (1, 384)
+
+
+def test_a_thin_file_in_the_wrong_zone_is_noticed():
+    with pytest.raises(InputError, match="--timezone UTC"):
+        xnys(naive(bars(WEEK_OF_BARS), "UTC").sample(fraction=0.15, seed=0))

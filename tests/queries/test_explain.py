@@ -1,0 +1,53 @@
+import polars as pl
+import pytest
+
+import gapbatch
+from gapbatch import InputError
+from tests.support.making import DAY, at, bars, evidence, session, xnys
+
+
+def test_explain_walks_the_ladder_with_its_evidence(run_cli):
+    run_cli("demo", "--out", "demo")
+    outage = run_cli("explain", "demo", "ACME", "2024-11-29 10:32", "--json").json
+    assert [rung["outcome"] for rung in outage["rungs"]] == ["passed"] * 3 + ["decides"] + [
+        "not reached"
+    ] * 2
+    (lost,) = [row for row in outage["evidence"] if row["status"] == "lost"]
+    assert (lost["evidence_id"], lost["file"].endswith("evidence.csv")) == ("beats-lost", True)
+    assert outage["repair"] == "Recover the messages, then rebuild the bar."
+    assert "sequence: --sequences" in run_cli("explain", "demo", "acme", "2024-11-29T17:10:00Z").out
+    assert gapbatch.open("demo").explain("BOLT", at("2024-11-29 09:30")).classification == "present"
+
+
+@pytest.mark.parametrize(
+    ("instrument", "when", "message"),
+    [
+        ("ACMEE", "2024-11-29 10:00", "Did you mean ACME"),
+        ("ACME", "2024-11-29 03:00", "has no slot"),
+        ("ACME", "2024-11-29", "add a time"),
+        ("ACME", "noon", "not a time"),
+    ],
+)
+def test_explain_says_what_is_wrong_with_a_question(instrument, when, message):
+    with pytest.raises(InputError, match=message):
+        gapbatch.demo_day().explain(instrument, when)
+
+
+@pytest.fixture(scope="module")
+def damaged():
+    return xnys(
+        bars(session(without=["10:00", "10:01"])),
+        evidence=evidence(("heartbeat", "lost", "12:00:10", "12:00:40")),
+    )
+
+
+@pytest.mark.parametrize("when", ["2024-03-05 00:00", "2024-03-05T00:00Z", "2024-03-05 16:00"])
+def test_explain_takes_a_daily_bar_s_own_stamp(when):
+    result = xnys(pl.DataFrame({"date": ["2024-03-04", "2024-03-06"]}), instrument="A")
+    story = result.explain("A", when)
+    assert (story.start, story.classification) == ("2024-03-05T14:30:00Z", "unknown")
+
+
+def test_explain_shows_what_makes_a_present_bar_suspect(damaged):
+    story = damaged.explain("SPY", f"{DAY} 12:00")
+    assert (story.anomalies[0]["kind"], story.evidence[-1]["status"]) == ("during_outage", "lost")

@@ -1,0 +1,190 @@
+"""The report and the notebook display, as a browser shows them."""
+
+import polars as pl
+import pytest
+
+import gapbatch
+from tests.support.browser import chromium_fixture, open_page_fixture  # noqa: F401
+from tests.support.making import ASSUMED, DAY, at, bars, evidence, session, stamps
+
+HOSTILE = ["<img src=x onerror=alert(1)>", "</script><script>alert(2)</script>", 'A"\' onclick="x']
+
+
+@pytest.fixture
+def show(open_page, tmp_path):
+    return lambda result, **options: open_page(result.report(tmp_path / "report.html"), **options)
+
+
+@pytest.fixture
+def display(open_page, tmp_path):
+    def display(result):
+        path = tmp_path / "cell.html"
+        path.write_text(f"<!doctype html><meta charset=utf-8>{result._repr_html_()}", "utf-8")
+        return open_page(path)
+
+    return display
+
+
+def rows(page, section, table=0):
+    found = page.locator(f"{section} table").nth(table).locator("tbody tr").all()
+    return [row.locator("td").all_inner_texts() for row in found]
+
+
+def troubled(name):
+    """A result that has the name in an incident, an anomaly, a source and a feed."""
+    times = stamps("09:30", "12:00")
+    halt = evidence(("halt", "active", "12:00", "12:01", {"source": name}))
+    frame = bars([*times, times[0]], name)
+    return gapbatch.diagnose(frame, calendar="XNYS", evidence=halt, feed=name, end=DAY)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_the_demo_report(show, scripts):
+    page = show(gapbatch.demo_day(), java_script_enabled=scripts, timezone_id="Asia/Tokyo")
+    assert (
+        page.inner_text("h1")
+        == "15 of 126 expected bars are missing (11.90%); 6 of them rightly so."
+    )
+    assert page.locator("h2").all_inner_texts() == [
+        "Incidents",
+        "Missing bars by instrument and session",
+        "A closer look",
+        "Anomalies",
+        "Ledger",
+        "What this rests on",
+    ]
+    assert page.locator(".figures b").all_inner_texts() == ["9", "1", "0", "6"]
+    assert rows(page, "#incidents") == [
+        ["1", "2024-11-29 10:30-10:40", "ACME, BOLT, CRUX", "6", "feed_outage", "market_wide"]
+    ]
+    assert page.locator("#heat tbody th").all_inner_texts() == ["ACME", "BOLT", "CRUX"]
+    assert page.locator("#timelines svg").count() == 3
+    assert (
+        page.locator('rect[fill="#332288"]').text_content().startswith("10:00-10:10 expected_halt")
+    )
+    assert rows(page, "#ledger")[0] == ["open", "", "provider_error", "feed_outage", "3", "6"]
+    assert [row[:4] for row in rows(page, "#ledger", 1)[2:]] == [
+        ["2024-11-29 10:30-10:40", "CRUX", "2", "feed_outage"],
+        ["2024-11-29 11:20-11:25", "ACME", "1", "bar_builder_error"],
+        ["2024-11-29 12:10-12:15", "ACME", "1", "unknown"],
+    ]
+    assert rows(page, "#basis")[1] == ["monitor-b", "heartbeat", "2024-11-29 11:51-11:53", "1"]
+    assert page.locator("script").count() == 0
+
+
+def test_a_day_with_nothing_expected(show):
+    page = show(gapbatch.demo_closure())
+    assert page.inner_text("h1") == "No bars were expected."
+    assert rows(page, "#verdict") == [
+        ["closed_session", "78", "Drop the slot from the expected grid."]
+    ]
+    assert page.inner_text("#ledger p") == "Empty: there is nothing to fetch again."
+
+
+def test_a_window_with_no_slots(show):
+    result = gapbatch.diagnose(
+        calendar="XNYS", instrument="SPY", bar_size="5m", start=DAY, end=DAY, as_of=at("08:00")
+    )
+    page = show(result)
+    assert page.inner_text("h1") == "No bars were expected."
+    assert page.locator("#heat").count() == 0
+    assert result.plot().to_dict()["mark"]["type"] == "rect"
+
+
+def test_anomalies_assumptions_and_a_failed_gate(show, tmp_path):
+    folder = tmp_path / "private-folder"
+    folder.mkdir()
+    bars([*session(), at("10:00")]).write_csv(folder / "spy.csv")
+    page = show(gapbatch.diagnose(folder, calendar="XNYS", end=DAY, fail_on="duplicate", **ASSUMED))
+    assert rows(page, "#anomalies", 1) == [
+        ["2024-03-05 10:00-10:01", "SPY", "1", "duplicate", "spy.csv"]
+    ]
+    assert "--assume no-halts, --assume healthy-transport" in page.inner_text("#basis")
+    assert "duplicate" in page.inner_text(".alert")
+    assert "private-folder" not in page.content()
+
+
+def test_a_late_listing_leaves_its_cells_under_the_right_dates(show):
+    frame = pl.concat([bars(session("2024-03-04") + session(), "OLD"), bars(session(), "NEW")])
+    universe = pl.DataFrame({"instrument": ["OLD", "NEW"], "listed": ["2020-01-02", DAY]})
+    page = show(gapbatch.diagnose(frame, calendar="XNYS", universe=universe))
+    old, new = (
+        page.locator(f'#heat tr:has-text("{name}") td[title^="{DAY}"]') for name in ("OLD", "NEW")
+    )
+    assert new.get_attribute("title") == "2024-03-05: 0 of 390 bars missing"
+    assert new.bounding_box()["x"] == old.bounding_box()["x"]
+
+
+def test_the_page_does_not_grow_with_the_result(show):
+    names = pl.DataFrame({"symbol": [f"S{number:04}" for number in range(2000)]})
+    frame = bars(session()[::10], None).join(names, how="cross")
+    page = show(gapbatch.diagnose(frame, calendar="XNYS", bar_size="1m", label="open"))
+    assert page.locator("#heat tbody th").all_inner_texts()[23:] == ["S0023", "1,976 others"]
+    assert page.inner_text("#ledger p").startswith("78,000 gaps")
+    assert len(page.content()) < 200_000
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_names_stay_text_in_the_report(show, name):
+    page = show(troubled(name))
+    assert rows(page, "#incidents")[0][2] == name
+    assert page.inner_text("#heat tbody th") == name
+    assert page.get_attribute("#heat tbody th", "title") == name
+    assert page.get_attribute("#timelines svg", "aria-label").startswith(name)
+    assert rows(page, "#anomalies", 1)[0][1] == f"{name} {name}"
+    assert rows(page, "#basis")[0][0] == name
+    assert page.locator("img, script, [onclick]").count() == 0
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_names_stay_text_in_a_notebook(display, name):
+    page = display(troubled(name))
+    assert rows(page, ".gapbatch", 1)[0][1] == name
+    assert page.locator("img, script, [onclick]").count() == 0
+
+
+def test_control_characters_are_spelt_out(show):
+    assert rows(show(troubled("A\u202eB")), "#incidents")[0][2] == "A\\u202eB"
+
+
+def test_the_notebook_display(display):
+    page = display(gapbatch.demo_day())
+    assert page.inner_text(".gapbatch > div").startswith("15 of 126 expected bars are missing")
+    assert [row[:2] for row in rows(page, ".gapbatch")[:2]] == [
+        ["present", "111"],
+        ["closed_session", "108"],
+    ]
+    assert "Missing evidence: sequence, for 1 slot; add --sequences" in page.inner_text("body")
+
+
+def test_the_command_writes_the_report(run_cli, tmp_path):
+    run_cli("demo", "--out", "result")
+    done = run_cli("report", "result", "--out", "page.html")
+    assert (done.status, done.out.strip()) == (0, str(tmp_path / "page.html"))
+    assert "<h1>15 of 126 expected bars" in (tmp_path / "page.html").read_text("utf-8")
+
+    refused = run_cli("report", "result", "--out", "nowhere/page.html")
+    assert refused.status == 2
+    assert "Cannot write nowhere/page.html" in refused.err
+
+
+def test_a_store_shows_what_changed(run_cli, show, tmp_path):
+    bars(session(without=["10:00", "10:01"])).write_parquet(tmp_path / "bars.parquet")
+    late = {"evidence_id": HOSTILE[0], "available_at": at("20:00")}
+    evidence(("halt", "active", "10:00", "10:02", late)).write_parquet(tmp_path / "halts.parquet")
+    (tmp_path / "gapbatch.toml").write_text(
+        'store = "store"\n[jobs.us]\nbars = ["bars.parquet"]\nevidence = ["halts.parquet"]\n'
+        f'calendar = "XNYS"\nstart = {DAY}\n'
+    )
+
+    def after_a_run(time):
+        assert run_cli("run", "--as-of", at(time).isoformat()).status == 0
+        return show(gapbatch.open(tmp_path / "store"))
+
+    assert after_a_run("18:00").inner_text("#changes p").startswith("New: 2 missing bars")
+    page = after_a_run("21:00")
+    assert rows(page, "#changes") == [["unknown", "expected_halt", "2"]]
+    assert rows(page, "#changes", 1) == [
+        ["2024-03-05 10:00-10:02", "SPY", "2", "unknown", "expected_halt", HOSTILE[0], ""]
+    ]
+    assert "No slot changed its class." in after_a_run("22:00").inner_text("#changes")
