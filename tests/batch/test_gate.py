@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.making import DAY, HOLED
+from gapbatch import InputError
+from tests.support.making import DAY, HOLED, evidence, xnys
+from tests.support.nightly import EVENING
 
 
 @pytest.mark.parametrize(
@@ -15,3 +17,40 @@ def test_fail_on_sets_the_exit_status(run_cli, gate, status):
         ).status
         == status
     )
+
+
+@pytest.mark.parametrize(
+    ("target", "flag"),
+    [
+        ("expected_halt", "--halts"),
+        ("feed_outage", "--heartbeats or --sequences"),
+        ("bar_builder_error", "--independent"),
+        ("conflicting_evidence", "--compare-calendar"),
+        ("outside_lifetime", "--universe"),
+    ],
+)
+def test_run_refuses_a_gate_that_cannot_fail_in_diagnose_s_words(target, flag, project, run_cli):
+    project.night(DAY)
+    project.configure(fail_on=[target])
+    with pytest.raises(InputError, match="could never fail") as single:
+        xnys(project.folder / "bars", end=DAY, fail_on=target)
+    with pytest.raises(InputError) as nightly:
+        project.run()
+    assert flag in single.value.fix
+    assert nightly.value.problem.endswith(single.value.problem)
+    assert nightly.value.fix == single.value.fix
+    done = run_cli("run", "--as-of", EVENING)
+    assert done.status == 2
+    assert single.value.problem in done.err
+    assert not list(project.folder.glob("store/manifests/*"))
+
+
+def test_a_later_night_refuses_such_a_gate_though_no_file_changed(project):
+    project.night(DAY)
+    project.write("beats", evidence(("heartbeat", "lost", "10:00", "10:01")), folder="evidence")
+    project.configure(evidence=["evidence"], fail_on=["during_outage"])
+    assert project.run()["failed"] == ["during_outage: 1, more than 0"]
+    assert project.run("2024-03-06T01:00:00Z")["failed"] == []
+    project.configure(fail_on=["expected_halt"])
+    with pytest.raises(InputError, match=r"--fail-on expected_halt: .* could never fail"):
+        project.run("2024-03-06T02:00:00Z")
