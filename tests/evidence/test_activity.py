@@ -142,3 +142,17 @@ def test_conditions_in_words_are_excluded_by_name():
         "inactive": 4,
         "bar_builder_error": 1,
     }
+
+
+@pytest.mark.parametrize("volume", [float("nan"), None])
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_a_reference_bar_without_a_real_volume_proves_no_trades(volume, kind, tmp_path):
+    reference = bars(session(), volume=100.0)
+    reference = reference.with_columns(reference["volume"].scatter(31, volume))
+    getattr(reference, f"write_{kind}")(path := tmp_path / f"reference.{kind}")
+    for source in (reference, path):
+        assert runs(xnys(reference_bars=source, **INDEPENDENT)) == [
+            ("10:00", 1, "bar_builder_error"),
+            ("10:01", 1, "unknown"),
+            ("10:02", 3, "bar_builder_error"),
+        ]

@@ -51,3 +51,15 @@ def test_explain_takes_a_daily_bar_s_own_stamp(when):
 def test_explain_shows_what_makes_a_present_bar_suspect(damaged):
     story = damaged.explain("SPY", f"{DAY} 12:00")
     assert (story.anomalies[0]["kind"], story.evidence[-1]["status"]) == ("during_outage", "lost")
+
+
+@pytest.mark.parametrize(("symbol", "listed_as"), [("BRK.B", "BRK B"), ("BRK B", "BRK-B")])
+@pytest.mark.parametrize(("without", "expected"), [(["10:00"], "expected_halt"), ([], "present")])
+def test_explain_finds_a_halt_under_any_spelling_of_the_symbol(
+    symbol, listed_as, without, expected
+):
+    halts = pl.DataFrame({"instrument": [listed_as], "start": [at("10:00")], "end": [at("10:01")]})
+    result = xnys(bars(session(without=without), symbol), halts=halts)
+    told = result.explain(symbol, f"{DAY} 10:00")
+    assert told.classification == expected
+    assert [row["instrument"] for row in told.evidence if row["status"] == "active"] == [listed_as]
