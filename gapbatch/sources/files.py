@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from gapbatch.core.errors import InputError
@@ -35,9 +34,7 @@ class File(Source):
         return self.name.lower().endswith((".parquet", ".pq"))
 
     def open(self) -> BinaryIO:
-        if remote.is_remote(self.location):
-            return remote.open_object(self.location)
-        return Path(self.location).open("rb")
+        return remote.open_any(self.location)
 
     def chunks(self, vocabulary: Vocabulary, most_rows: int) -> Iterator[Chunk]:
         with readable(self.name, *_FORMAT_ERRORS):

@@ -18,12 +18,20 @@ class FrameChunk(Chunk):
     frame: Any
 
     def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
-        rows = pl.DataFrame(
-            self.frame[list(columns)]
-            if isinstance(self.frame, pl.DataFrame)
-            else self.frame.select(list(columns))
-        )
-        return self.numbered(rows)
+        if isinstance(self.frame, pl.DataFrame):
+            return self.numbered(self.frame[list(columns)])
+        return self.numbered(_from_arrow(self.frame.select(list(columns))))
+
+
+def _from_arrow(table: Any) -> pl.DataFrame:
+    """Stamps with a zone come in UTC, since polars refuses offsets such as +05:30."""
+    import pyarrow as pa
+
+    columns = (
+        one.with_type(pa.timestamp(one.type.unit, "UTC")) if getattr(one.type, "tz", None) else one
+        for one in table.schema
+    )
+    return pl.DataFrame(table.cast(pa.schema(columns)))
 
 
 def frame_chunks(origin: Origin, frames: Iterable[Any], most_rows: int) -> Iterator[Chunk]:

@@ -35,7 +35,8 @@ def locate(
     found: dict[object, Source] = {}
     for position, source in enumerate(sources):
         if isinstance(source, Source):
-            found[source.name] = source
+            if found.setdefault(source.name, source) is not source:
+                raise InputError(f"Two sources are named {source.name!r}.", "rename one.")
             continue
         if not isinstance(source, str | os.PathLike):
             name = source_name(source) + (f" {position + 1}" if position else "")

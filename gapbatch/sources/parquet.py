@@ -1,11 +1,16 @@
 """Parquet files. Those with the same columns are scanned as one."""
 
+import re
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 import polars as pl
 
 from gapbatch.sources import remote
+from gapbatch.sources.frames import frame_chunks
 from gapbatch.sources.source import HELD_ROWS, ORIGIN, ROW, Chunk, Origin, readable
 
 
@@ -24,7 +29,7 @@ class ParquetChunk(Chunk):
         return rows.select(pl.selectors.by_name(columns), origin, ROW)
 
 
-def _scan(origins: Sequence[Origin], schema: pl.Schema | None = None) -> pl.LazyFrame:
+def _scan(origins: Sequence[Origin], schema: pl.Schema) -> pl.LazyFrame:
     paths = [origin.path for origin in origins]
     options = remote.scan_options(paths[0])
     return pl.scan_parquet(
@@ -33,14 +38,37 @@ def _scan(origins: Sequence[Origin], schema: pl.Schema | None = None) -> pl.Lazy
 
 
 def parquet_chunks(origins: Sequence[Origin], most_rows: int) -> Iterator[Chunk]:
-    """Files whose columns differ raise, here or when their chunk is read."""
-    first = origins[0]
+    # A scan of several files would take stamps with and without a zone for the same type.
+    for schema, alike in groupby(origins, _schema):
+        if schema is None:
+            for origin in alike:
+                yield from frame_chunks(origin, _arrow_batches(origin), most_rows)
+        else:
+            yield from _chunks(list(alike), schema, most_rows)
+
+
+def _schema(origin: Origin) -> pl.Schema | None:
+    """None for a file that polars cannot open, since a zone in it is an offset such as +05:30."""
+    options = remote.scan_options(origin.path)
+    access = {name: options[name] for name in ("storage_options", "credential_provider")}
+    with readable(origin.file):
+        declared = pl.read_parquet_metadata(origin.path, **access).get("ARROW:schema", "")
+        if re.search(rb"[+-]\d\d:(?!00)\d\d\0", b64decode(declared)):
+            return None
+        return pl.scan_parquet(origin.path, **options).collect_schema()
+
+
+def _arrow_batches(origin: Origin) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    with readable(origin.file), remote.open_any(origin.path) as handle:
+        yield from pq.ParquetFile(handle).iter_batches(HELD_ROWS)
+
+
+def _chunks(origins: Sequence[Origin], schema: pl.Schema, most_rows: int) -> Iterator[Chunk]:
+    first, headers = origins[0], schema.names()
     with readable(first.file):
-        rows = _scan(origins)
-        schema = rows.collect_schema()
-        count = rows.select(pl.len()).collect().item()
-    del schema[ORIGIN], schema[ROW]
-    headers = schema.names()
+        count = _scan(origins, schema).select(pl.len()).collect().item()
     if not any(getattr(kind, "time_zone", None) for kind in schema.values()):
         # Any other kind of stamp has to be looked at, so its column is held whole.
         most_rows = min(most_rows, 2 * HELD_ROWS)
@@ -49,7 +77,7 @@ def parquet_chunks(origins: Sequence[Origin], most_rows: int) -> Iterator[Chunk]
     elif len(origins) > 1:
         share = max(1, len(origins) * most_rows // count)
         for index in range(0, len(origins), share):
-            yield from parquet_chunks(origins[index : index + share], most_rows)
+            yield from _chunks(origins[index : index + share], schema, most_rows)
     else:
         for row in range(0, count, most_rows):
             yield ParquetChunk([first._replace(first_row=row)], headers, schema, most_rows)

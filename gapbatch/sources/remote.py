@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gapbatch.core.errors import InputError, first_line
@@ -118,6 +119,11 @@ class _Object(io.RawIOBase):
 
 def open_object(url: str) -> BinaryIO:
     return io.BufferedReader(_Object(url))
+
+
+def open_any(location: str) -> BinaryIO:
+    """An object or a local file."""
+    return open_object(location) if is_remote(location) else Path(location).open("rb")
 
 
 def scan_options(location: object) -> dict[str, Any]:

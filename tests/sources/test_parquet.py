@@ -1,0 +1,38 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.making import HOLED, bars, naive, runs, session, totals, xnys
+
+MISSING = [("10:00", 2, "unknown"), ("15:59", 1, "unknown")]
+
+
+def at_offset(frame, offset):
+    table = frame.to_arrow()
+    return table.set_column(0, "timestamp", table["timestamp"].cast(pa.timestamp("us", offset)))
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-03:00", "+00:00"])
+@pytest.mark.parametrize("rows_per_file", [100, 400])
+def test_stamps_with_a_fixed_offset(offset, rows_per_file, tmp_path):
+    for number, frame in enumerate(HOLED.iter_slices(rows_per_file)):
+        pq.write_table(at_offset(frame, offset), tmp_path / f"{number}.parquet")
+    assert runs(xnys(tmp_path)) == MISSING
+
+
+@pytest.mark.parametrize("convert", [pa.table, pa.Table.to_pandas], ids=["arrow", "pandas"])
+def test_a_frame_with_such_stamps_reads_as_its_file_does(convert):
+    assert runs(xnys(convert(at_offset(HOLED, "+05:30")))) == MISSING
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_files_with_and_without_a_zone_are_each_read_their_own_way(names, tmp_path):
+    bars(session(), "SPY").write_parquet(tmp_path / f"{names[0]}.parquet")
+    naive(bars(session(), "QQQ")).write_parquet(tmp_path / f"{names[1]}.parquet")
+    assert totals(xnys(tmp_path)) == (780, 0)
+
+
+@pytest.mark.parametrize("name", ["a[1].parquet", "a*.parquet", "a=b c%20.parquet"])
+def test_a_file_s_name_is_not_a_pattern(name, tmp_path):
+    HOLED.write_parquet(tmp_path / name)
+    assert runs(xnys(tmp_path)) == MISSING
