@@ -7,11 +7,11 @@ from typing import NamedTuple
 import polars as pl
 
 from gapbatch.bars.reading import Reading
-from gapbatch.bars.rows import VALUES, Convention, Rows, read_rows
+from gapbatch.bars.rows import Convention, Rows, read_rows
 from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, singles
 from gapbatch.bars.size import Spacings, commonest
 from gapbatch.bars.times import time_role
-from gapbatch.bars.validity import is_kind, kind
+from gapbatch.bars.validity import digest, is_kind, kind
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
 from gapbatch.core.frames import changes, gathered, lookup
@@ -21,6 +21,7 @@ from gapbatch.sources.sheets import Sheet
 from gapbatch.sources.source import Chunk, Origin
 
 _RUNS_AT_ONCE = 1_000_000
+_FIRST_ROWS = 1000
 _SAMPLED_RUNS_PER_FILE = 500
 # Rows are put in order if more than one in this many is out of it.
 _TOLERATED_DISORDER = 1000
@@ -51,19 +52,21 @@ def collapse(chunk: Chunk, reading: Reading) -> Iterator[tuple[Collapsed, dict[i
             counted = rows.sheet.collect(_quantised(rows.sheet.rows, keys, reading.quantum))
             yield _with_members(_runs_of(counted, keys, reading.quantum), rows), {}
             continue
-        # Most files hold minute bars. The runs of others are mended afterwards.
-        spacing = reading.bar_size or clock.MINUTE
-        ordered = (_in_order(r, keys, spacing) for r in _streamed_runs(rows.sheet, keys, spacing))
+        top = rows.sheet.collect(rows.sheet.rows.select(*keys, "stamp").head(_FIRST_ROWS))
+        spacing = reading.bar_size or _likely_spacing(top, keys)
+        take_turns = 2 * top.filter(changes(*keys)).height > top.height
+        streamed = _streamed_runs(rows.sheet, keys, spacing, take_turns)
+        ordered = (_in_order(runs, keys, spacing) for runs in streamed)
         for runs in gathered(ordered, _RUNS_AT_ONCE // 2):
             yield _respaced(_with_members(runs, rows), spacing, reading.bar_size)
 
 
 def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
-    """A run for each row, with its prices and volume, and when it became `available`."""
+    """A run for each row, with the `digest` of its values, and when it became `available`."""
     found = []
     for rows in read_rows(chunk, reading):
-        values = filter(rows.sheet.has, VALUES)
-        query = rows.sheet.rows.select(*rows.naming.keys, "stamp", "kind", "available", *values)
+        values = digest(rows.sheet.headers).alias("digest")
+        query = rows.sheet.rows.select(*rows.naming.keys, "stamp", "kind", "available", values)
         runs = rows.sheet.collect(query).with_columns(
             count=pl.lit(1, NUMBER), spacing=pl.lit(1, MICROS)
         )
@@ -71,10 +74,19 @@ def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
     return found
 
 
-def _streamed_runs(sheet: Sheet, keys: Sequence[str], spacing: int) -> Iterator[pl.DataFrame]:
+def _likely_spacing(top: pl.DataFrame, keys: Sequence[str]) -> int:
+    """A guess from the first rows, which only saves work: the runs are mended if it is wrong."""
+    steps = top.select(STAMP.diff().abs().over(keys)).to_series()
+    spacings = Counter(steps.filter((steps > 0) & (steps < clock.DAY)))
+    usual = commonest(spacings) if spacings else 0
+    return usual if 4 * spacings[usual] > top.height else clock.MINUTE
+
+
+def _streamed_runs(
+    sheet: Sheet, keys: Sequence[str], spacing: int, take_turns: bool
+) -> Iterator[pl.DataFrame]:
     """Rows collapse as they stream by, unless the series take turns, as they do in time order."""
-    top = sheet.collect(sheet.rows.select(keys).head(_TOLERATED_DISORDER))
-    if 2 * top.filter(changes(*keys)).height <= top.height:
+    if not take_turns:
         return sheet.batches(_runs(sheet.rows, keys, spacing), _RUNS_AT_ONCE)
     batches = sheet.batches(sheet.rows.select(*keys, "stamp", "kind"), _RUNS_AT_ONCE)
     return (_regrouped(rows, keys, spacing, _AS_THEY_COME) for rows in batches)

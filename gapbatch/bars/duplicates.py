@@ -5,17 +5,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from gapbatch.bars.collapse import single_rows
-from gapbatch.bars.rows import VALUES
 from gapbatch.bars.runs import RUNS, STAMP
 from gapbatch.bars.scan import Scan, renumbered
 from gapbatch.bars.spool import Spool
-from gapbatch.bars.validity import digest
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import intervals
 from gapbatch.core.clock import DAY
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import MICROS, NUMBER, declare
-from gapbatch.sources.source import Source
+from gapbatch.sources.source import HELD_ROWS, Source
 
 # The times at which a file's rows of a series share a slot with another row.
 OVERLAPS = declare({"file": NUMBER, "series": NUMBER, "start": MICROS, "end": MICROS})
@@ -37,7 +35,7 @@ def read_twins(
         overlaps = overlaps.with_columns(START - 2 * DAY, END + 2 * DAY)
     spool, rows_read = Spool(), 0
     again = [source for source in sources if source.name in concerned]
-    for collapsed in scan.read(again, single_rows, "Comparing duplicates"):
+    for collapsed in scan.read(again, single_rows, "Comparing duplicates", HELD_ROWS):
         if collapsed.calendar != calendar:
             continue
         rows = renumbered(scan.numbered(collapsed), numbers)
@@ -46,10 +44,8 @@ def read_twins(
         twins = rows.filter(
             intervals.touches(instants, intervals.union(wanted, "series"), "series")
         )
-        twins = twins.with_columns(
-            digest=digest(twins.columns), order=pl.int_range(pl.len()) + rows_read
-        )
-        spool.add(twins.drop(VALUES, strict=False), collapsed.convention.label == "close")
+        twins = twins.with_columns(order=pl.int_range(pl.len()) + rows_read)
+        spool.add(twins, collapsed.convention.label == "close")
         rows_read += twins.height
     spool.flush()
     return spool

@@ -23,7 +23,7 @@ from gapbatch.core.frames import lookup
 from gapbatch.core.schemas import NAMES, NUMBER, declare
 from gapbatch.core.workers import Workers
 from gapbatch.sources.groups import Group, grouped, read_group
-from gapbatch.sources.source import Chunk, Source
+from gapbatch.sources.source import STREAMED_ROWS, Chunk, Source
 
 # A row for each series that a scan has met, whose number is its `series` in the scan's runs. Venue
 # and feed are null where the file does not name them.
@@ -83,10 +83,14 @@ class Scan:
         self.guard.verdict()
 
     def read(
-        self, sources: Sequence[Source], read: Callable[[Chunk, Reading], list[Outcome]], stage: str
+        self,
+        sources: Sequence[Source],
+        read: Callable[[Chunk, Reading], list[Outcome]],
+        stage: str,
+        most_rows: int = STREAMED_ROWS,
     ) -> Iterator[Outcome]:
         """What `read` makes of each chunk of some sources, in order."""
-        groups = grouped(sources, self.reading.vocabulary)
+        groups = grouped(sources, self.reading.vocabulary, most_rows)
         tasks = ((done, (group, read, self.reading)) for done, group in groups)
         for done, outcomes in self._workers.map(_read_group, tasks):
             self._workers.progress(stage, done, len(sources))

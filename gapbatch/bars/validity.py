@@ -1,6 +1,6 @@
 """What kind of row each bar or trade is."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -73,7 +73,7 @@ def _is_sound(values: Values, slack: float) -> pl.Expr:
     return pl.all_horizontal(*within, (high - low).is_finite())
 
 
-def digest(columns: list[str]) -> pl.Expr:
+def digest(columns: Collection[str]) -> pl.Expr:
     """Equal for rows whose prices and volume are equal. `columns` are those that the rows have."""
     values = ((pl.col(n) if n in columns else pl.lit(None)).alias(n) for n in (*PRICES, "volume"))
     # Rounding to 32 bits would hide a small correction, so only the last digits are dropped.

@@ -17,7 +17,10 @@ def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 
 
 def lookup(values: pl.Series, row: str | pl.Expr) -> pl.Expr:
-    """A column of another frame, at the row numbers that `row` gives: a join without the search."""
+    """A column of another frame, at the row numbers that `row` gives: a join without the search.
+
+    Within `agg` or `over`, polars would copy the column for every group.
+    """
     return pl.lit(values.rechunk()).gather(pl.col(row) if isinstance(row, str) else row)
 
 

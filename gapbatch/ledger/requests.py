@@ -82,8 +82,9 @@ def plan_requests(eligible: pl.LazyFrame, grid: pl.DataFrame, job: Job) -> pl.Da
     chosen = _first(requests, job.requests_per_run)
     ids = (
         parts.join(chosen, "request", "semi", maintain_order="left")
+        .with_columns(gap_ids=lookup(rows["gap_id"], "row"))
         .group_by("request")
-        .agg(gap_ids=lookup(rows["gap_id"], "row"))
+        .agg("gap_ids")
     )
     return conform(chosen.join(ids, "request", maintain_order="left"), REQUESTS)
 

@@ -1,6 +1,7 @@
 """Ledger rows from runs of slots: merged, timed, and given ids that are the same on any machine."""
 
 from collections.abc import Sequence
+from functools import cache
 from hashlib import blake2b
 
 import polars as pl
@@ -58,8 +59,15 @@ def with_bounds(rows: pl.DataFrame, grid: Grid, hashes: pl.Series) -> pl.DataFra
 
 def gap_id() -> pl.Expr:
     """A `g`, which keeps an id from looking like a number, and hex digits, which keep the order."""
-    octets = [
-        (pl.col("id_hash") // 256**place).cast(pl.UInt8, wrap_numerical=True)
-        for place in reversed(range(8))
-    ]
-    return "g" + pl.concat_arr(octets).cast(pl.List(pl.UInt8)).cast(pl.Binary).bin.encode("hex")
+    quarters = (
+        (pl.col("id_hash") // 2**shift).cast(pl.UInt16, wrap_numerical=True)
+        for shift in (48, 32, 16, 0)
+    )
+    return pl.concat_str(pl.lit("g"), *(lookup(_four_digits(), part) for part in quarters))
+
+
+@cache
+def _four_digits() -> pl.Series:
+    pairs = pl.DataFrame({"digits": [f"{number:02x}" for number in range(256)]})
+    both = pairs.join(pairs, how="cross", maintain_order="left_right")
+    return both["digits"] + both["digits_right"]

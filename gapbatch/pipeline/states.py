@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from gapbatch.core import intervals
-from gapbatch.core.frames import distinct, lookup
+from gapbatch.core.frames import as_enums, distinct, lookup
 from gapbatch.core.schemas import CLASS, LAYER, STANCE
 from gapbatch.core.vocabulary import ASSUMPTIONS, BAR_STATES, LAYERS
 from gapbatch.evidence.timeline import Timeline
@@ -36,11 +36,20 @@ def decide_states(
     facts = facts.with_row_index("state").with_columns(
         pl.col("before_first_bar") & (pl.col("session") == "open")
     )
-    states = _with_statuses(plan, _with_stances(plan, facts, timeline, sources))
-    states = states.with_columns(_RUNGS[states.select(deciding_rung()).to_series()])
-    states = _with_lineage(plan, states, timeline, partition.evidence, sources)
+    facts = _with_stances(plan, facts, timeline, sources)
+    cases, case = distinct(facts, facts.drop("state", "step").columns)
+    cases = _with_statuses(plan, cases)
+    cases = cases.with_columns(_RUNGS[cases.select(deciding_rung()).to_series()])
+    cases = _with_grounds(plan, cases, sources)
     # Steps of the timeline that come to the same thing must not cut a diagnosis in two.
-    states, same = distinct(states, states.drop("state", "step").columns)
+    cited = _cited(facts["step"], timeline, partition.evidence).with_columns(case=case)
+    _, same = distinct(cited, ["case", "lineage"])
+    evidence_ids = pl.concat_list(lookup(cases["grounds"], "case"), "cited")
+    states = cited[same.arg_unique()].select(
+        "feed_session",
+        *(lookup(column, "case") for column in as_enums(cases.drop("grounds"))),
+        evidence_ids=evidence_ids,
+    )
     steps = steps.drop(*FACTS, *sources).with_columns(state=same[state])
     alike = ["series", "stretch", "state"]
     return intervals.join_adjoining(steps, alike, absent=pl.col("absent").sum()), states
@@ -101,21 +110,25 @@ def _with_statuses(plan: Plan, states: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_lineage(
-    plan: Plan,
-    states: pl.DataFrame,
-    timeline: Timeline,
-    evidence: pl.DataFrame,
-    sources: Sequence[str],
-) -> pl.DataFrame:
-    """Add `evidence_ids`, `warnings`, and the `feed_session` of the latest row that names one."""
+def _cited(steps: pl.Series, timeline: Timeline, evidence: pl.DataFrame) -> pl.DataFrame:
+    """For each step: the ids of its rows, a hash of those, and the latest `feed_session`."""
     rows = (
-        timeline.lineage.join(states, "step", "semi", maintain_order="left")
+        timeline.lineage.filter(pl.col("step").is_in(steps.implode()))
         .join(evidence, "row", maintain_order="left")
-        .set_sorted("step")
+        .with_columns(pl.col("step").set_sorted(), pl.col("row").hash())
         .group_by("step")
-        .agg(cited="evidence_id", feed_session=pl.col("feed_session").last(ignore_nulls=True))
+        .agg(
+            pl.col("feed_session").last(ignore_nulls=True),
+            cited="evidence_id",
+            lineage=pl.sum("row"),
+        )
     )
+    found = steps.to_frame().join(rows, "step", "left", maintain_order="left")
+    return found.with_columns(pl.col("cited").fill_null([]))
+
+
+def _with_grounds(plan: Plan, cases: pl.DataFrame, sources: Sequence[str]) -> pl.DataFrame:
+    """Add `warnings`, and as `grounds` the ids of the inputs, calendars and assumptions used."""
     cited = {BARS_ID: pl.lit(True), plan.spec.calendar.evidence_id: pl.lit(True)}
     if plan.spec.compared:
         cited.setdefault(plan.spec.compared.evidence_id, pl.col("compared") != "unknown")
@@ -125,13 +138,10 @@ def _with_lineage(
         used = pl.any_horizontal(pl.col(f"{layer}_stance").is_null() for layer in ASSUMPTIONS[name])
         cited[f"assume:{name}"] = warned[f"Assumed, not observed: {name}."] = used
     warned[_PARTLY_HALTED] = pl.col("partly_halted") & (pl.col("halt_status") == "inactive")
-    return states.join(rows, "step", "left", maintain_order="left").with_columns(
-        evidence_ids=_listed(cited, pl.col("cited").fill_null([])),
-        warnings=_listed(warned, pl.col("warning")),
-    )
+    return cases.with_columns(grounds=_listed(cited), warnings=_listed(warned, pl.col("warning")))
 
 
-def _listed(words: Mapping[str, pl.Expr], more: pl.Expr) -> pl.Expr:
+def _listed(words: Mapping[str, pl.Expr], *more: pl.Expr) -> pl.Expr:
     """The words whose condition holds, and then some more."""
     chosen = (pl.when(holds).then(pl.lit(word)) for word, holds in words.items())
-    return pl.concat_list(*chosen, more).list.drop_nulls()
+    return pl.concat_list(*chosen, *more).list.drop_nulls()

@@ -12,6 +12,7 @@ from gapbatch.sources.parquet import parquet_chunks
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import STREAMED_ROWS, Chunk, NotAlikeError, Source
 
+# A group of this size is taken to hold STREAMED_ROWS.
 GROUP_BYTES = 40 << 20
 GROUP_FILES = 500
 # Text takes this many times as long as Parquet of its size.
@@ -22,22 +23,24 @@ Outcome = TypeVar("Outcome")
 Group = Sequence[File] | Chunk
 
 
-def grouped(sources: Sequence[Source], vocabulary: Vocabulary) -> Iterator[tuple[int, Group]]:
+def grouped(
+    sources: Sequence[Source], vocabulary: Vocabulary, most_rows: int
+) -> Iterator[tuple[int, Group]]:
     """The sources' rows in order, each group with how many sources come before it."""
     files: list[File] = []
-    size = 0
+    size, most_bytes = 0, GROUP_BYTES * most_rows // STREAMED_ROWS
     for index, source in enumerate(sources):
         is_parquet = isinstance(source, File) and source.named_as_parquet
         weight = source.size * (1 if is_parquet else _TEXT_WEIGHT)
-        small = isinstance(source, File) and weight <= GROUP_BYTES
-        if files and (not small or size + weight > GROUP_BYTES or len(files) == GROUP_FILES):
+        small = isinstance(source, File) and weight <= most_bytes
+        if files and (not small or size + weight > most_bytes or len(files) == GROUP_FILES):
             yield index - len(files), files
             files, size = [], 0
         if isinstance(source, File) and small:
             files.append(source)
             size += weight
         else:
-            yield from ((index, chunk) for chunk in source.chunks(vocabulary, STREAMED_ROWS))
+            yield from ((index, chunk) for chunk in source.chunks(vocabulary, most_rows))
     if files:
         yield len(sources) - len(files), files
 
