@@ -15,7 +15,7 @@ from gapbatch.core.intervals import END, LENGTH, START
 
 # A partition holds no more than this of each, and at least one day.
 BUDGET = {
-    "runs": 750_000,
+    "runs": 600_000,
     "steps": 900_000,
     "bins": 1_500_000,
     "instrument_days": 150_000,
@@ -23,7 +23,7 @@ BUDGET = {
 }
 # A day with more than this many budgets of runs or steps is cut into shards of series, which
 # takes a second pass over its bars.
-SHARDS_FROM = 2.0
+SHARDS_FROM = 2.2
 
 
 class Cut(NamedTuple):

@@ -37,22 +37,31 @@ def decide_states(
         pl.col("before_first_bar") & (pl.col("session") == "open")
     )
     facts = _with_stances(plan, facts, timeline, sources)
-    cases, case = distinct(facts, facts.drop("state", "step").columns)
-    cases = _with_statuses(plan, cases)
-    cases = cases.with_columns(_RUNGS[cases.select(deciding_rung()).to_series()])
-    cases = _with_grounds(plan, cases, sources)
-    # Steps of the timeline that come to the same thing must not cut a diagnosis in two.
-    cited = _cited(facts["step"], timeline, partition.evidence).with_columns(case=case)
-    _, same = distinct(cited, ["case", "lineage"])
-    evidence_ids = pl.concat_list(lookup(cases["grounds"], "case"), "cited")
-    states = cited[same.arg_unique()].select(
-        "feed_session",
-        *(lookup(column, "case") for column in as_enums(cases.drop("grounds"))),
-        evidence_ids=evidence_ids,
-    )
+    states, same = _states_of(plan, facts, timeline, partition)
     steps = steps.drop(*FACTS, *sources).with_columns(state=same[state])
     alike = ["series", "stretch", "state"]
     return intervals.join_adjoining(steps, alike, absent=pl.col("absent").sum()), states
+
+
+def _states_of(
+    plan: Plan, facts: pl.DataFrame, timeline: Timeline, partition: Partition
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The distinct states, and the one that each row of facts comes to.
+
+    A *case* is a state apart from the evidence rows that it cites, so there are fewer still.
+    """
+    cases, case = distinct(facts, facts.drop("state", "step").columns)
+    cases = _with_statuses(plan, cases)
+    cases = cases.with_columns(_RUNGS[cases.select(deciding_rung()).to_series()])
+    cases = _with_grounds(plan, cases, [activity.source for activity in partition.activity])
+    cited = _cited(facts["step"], timeline, partition.evidence).with_columns(case=case)
+    _, state = distinct(cited, ["case", "lineage"])
+    states = cited[state.arg_unique()].select(
+        "feed_session",
+        *(lookup(column, "case") for column in as_enums(cases.drop("grounds"))),
+        evidence_ids=pl.concat_list(lookup(cases["grounds"], "case"), "cited"),
+    )
+    return states, state
 
 
 def _all_votes(

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from gapbatch import InputError
-from gapbatch.bars import collapse
+from gapbatch.bars import run_search
 from gapbatch.sources import groups, streams
 from tests.support.making import DAY, at, bars, naive, runs, session, xnys
 
@@ -177,7 +177,7 @@ def test_the_order_of_rows_changes_nothing(order, in_chunks, kind, tmp_path, req
     expected = tables(path)
     if in_chunks:
         request.getfixturevalue("small_chunks")
-        monkeypatch.setattr(collapse, "_RUNS_AT_ONCE", 30)
+        monkeypatch.setattr(run_search, "_RUNS_AT_ONCE", 30)
     write(ORDERS[order](frame), path)
     assert runs(xnys(path)) == MISSING
     assert tables(path) == expected

@@ -1,0 +1,107 @@
+"""Finding the runs among a sheet's rows, in whatever order they come."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from gapbatch.bars.runs import STAMP, singles
+from gapbatch.bars.size import commonest
+from gapbatch.bars.validity import is_kind, kind
+from gapbatch.core import clock
+from gapbatch.core.frames import changes, gathered
+from gapbatch.core.schemas import MICROS, NUMBER
+from gapbatch.sources.sheets import Sheet
+
+_RUNS_AT_ONCE = 1_000_000
+_FIRST_ROWS = 1000
+# Rows are put in order if more than one in this many is out of it.
+_TOLERATED_DISORDER = 1000
+_AS_THEY_COME = pl.col("stamp", "kind")
+_BY_STAMP = _AS_THEY_COME.sort_by("stamp", maintain_order=True)
+
+
+def bar_runs(sheet: Sheet, keys: Sequence[str], bar_size: int | None) -> Iterator[pl.DataFrame]:
+    """A bounded number at a time, all of one spacing. `keys` tell the series apart."""
+    top = sheet.collect(sheet.rows.select(*keys, "stamp").head(_FIRST_ROWS))
+    spacing = bar_size or _likely_spacing(top, keys)
+    streamed = _streamed_runs(sheet, keys, spacing, top)
+    return gathered((_in_order(runs, keys, spacing) for runs in streamed), _RUNS_AT_ONCE // 2)
+
+
+def trade_runs(sheet: Sheet, keys: Sequence[str], quantum: int) -> pl.DataFrame:
+    """Runs of the quanta of time that have a trade."""
+    return runs_of(sheet.collect(_quantised(sheet.rows, keys, quantum)), keys, quantum)
+
+
+def _likely_spacing(top: pl.DataFrame, keys: Sequence[str]) -> int:
+    """A guess from the first rows, which only saves work: the runs are mended if it is wrong."""
+    steps = top.select(STAMP.diff().abs().over(keys)).to_series()
+    counts = steps.filter((steps > 0) & (steps < clock.DAY)).value_counts()
+    spacings = Counter(dict(counts.iter_rows()))
+    usual = commonest(spacings) if spacings else 0
+    return usual if 4 * spacings[usual] > top.height else clock.MINUTE
+
+
+def _streamed_runs(
+    sheet: Sheet, keys: Sequence[str], spacing: int, top: pl.DataFrame
+) -> Iterator[pl.DataFrame]:
+    """Rows collapse as they stream by, unless the series take turns, as they do in time order."""
+    if 2 * top.filter(changes(*keys)).height <= top.height:
+        return sheet.batches(_runs(sheet.rows, keys, spacing), _RUNS_AT_ONCE)
+    batches = sheet.batches(sheet.rows.select(*keys, "stamp", "kind"), _RUNS_AT_ONCE)
+    order = _AS_THEY_COME if top["stamp"].is_sorted() else _BY_STAMP
+    return (_regrouped(rows, keys, spacing, order) for rows in batches)
+
+
+def _regrouped(
+    rows: pl.DataFrame, keys: Sequence[str], spacing: int, order: pl.Expr
+) -> pl.DataFrame:
+    """The runs of single rows, once each series' are brought together."""
+    series = rows.group_by(keys, maintain_order=True).agg(order)
+    together = series["stamp", "kind"].with_row_index("series").explode("stamp", "kind")
+    runs = runs_of(together, ["series"], spacing)
+    return series[keys][runs["series"]].hstack(runs.drop("series"))
+
+
+def runs_of(rows: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
+    return _runs(rows.lazy(), keys, spacing).collect(engine="in-memory").rechunk()
+
+
+def _runs(rows: pl.LazyFrame, keys: Sequence[str], spacing: int) -> pl.LazyFrame:
+    """Keep the rows at which a run starts. Each lasts until the next, the last to an empty row."""
+    columns = rows.select(*keys, "stamp", "kind")
+    closed = pl.concat(
+        [columns, pl.LazyFrame({"stamp": [None]}, {"stamp": MICROS})], how="diagonal"
+    )
+    starts = changes(*keys, "kind") | STAMP.diff().ne_missing(spacing)
+    row = pl.col("row").cast(NUMBER)
+    return (
+        closed.with_row_index("row")
+        .filter(starts)
+        .select(pl.exclude("row"), count=row.shift(-1) - row, spacing=pl.lit(spacing, MICROS))
+        .drop_nulls("count")
+    )
+
+
+def _in_order(runs: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
+    """Sort each series' rows, where they are scattered or run backwards."""
+    tolerated = int(runs["count"].sum()) // _TOLERATED_DISORDER
+    opens = runs.select(changes(*keys)).to_series()
+    stretches, stamp = runs[keys].filter(opens), runs["stamp"]
+    backwards = ((stamp[1:] < stamp[:-1]) & ~opens[1:]).sum()
+    if max(backwards, stretches.height - stretches.n_unique()) <= tolerated:
+        return runs
+    return _regrouped(singles(runs), keys, spacing, _BY_STAMP)
+
+
+def _quantised(trades: pl.LazyFrame, keys: Sequence[str], quantum: int) -> pl.LazyFrame:
+    """One row for each series, kind of trade and quantum of time, in that order."""
+    on_the_dot = STAMP % quantum == 0
+    kinds = (
+        pl.when(on_the_dot & is_kind("traded")).then(kind("traded_on_the_dot"))
+        .when(on_the_dot & is_kind("quiet")).then(kind("quiet_on_the_dot"))
+        .otherwise("kind")
+    )  # fmt: skip
+    rows = trades.select(*keys, STAMP // quantum * quantum, kind=kinds).unique(maintain_order=True)
+    return rows.group_by(*keys, "kind", maintain_order=True).agg(STAMP.sort()).explode("stamp")
