@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -11,7 +12,9 @@ import polars as pl
 
 from gapbatch.sources import remote
 from gapbatch.sources.frames import frame_chunks
-from gapbatch.sources.source import HELD_ROWS, ORIGIN, ROW, Chunk, Origin, readable
+from gapbatch.sources.source import HELD_ROWS, ORIGIN, POLARS_FAILURES, ROW, Chunk, Origin, readable
+
+_MOST_DIGITS = 38
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,23 @@ def parquet_chunks(origins: Sequence[Origin], most_rows: int) -> Iterator[Chunk]
 
 
 def _schema(origin: Origin) -> pl.Schema | None:
-    """None for a file that polars cannot open, since a zone in it is an offset such as +05:30."""
+    """None for a file with a type that polars does not take. pyarrow reads it, or says why not."""
     options = remote.scan_options(origin.path)
     access = {name: options[name] for name in ("storage_options", "credential_provider")}
-    with readable(origin.file):
+    with suppress(OSError, ValueError, *POLARS_FAILURES):
         declared = pl.read_parquet_metadata(origin.path, **access).get("ARROW:schema", "")
-        if re.search(rb"[+-]\d\d:(?!00)\d\d\0", b64decode(declared)):
-            return None
-        return pl.scan_parquet(origin.path, **options).collect_schema()
+        # A zone such as +05:30 is common, and would make polars print a panic.
+        if not re.search(rb"[+-]\d\d:(?!00)\d\d\0", b64decode(declared)):
+            schema = pl.scan_parquet(origin.path, **options).collect_schema()
+            if all(getattr(kind, "precision", 0) <= _MOST_DIGITS for kind in schema.values()):
+                return schema
+    return None
 
 
 def _arrow_batches(origin: Origin) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
-    with readable(origin.file), remote.open_any(origin.path) as handle:
+    with readable(origin.file, NotImplementedError), remote.open_any(origin.path) as handle:
         yield from pq.ParquetFile(handle).iter_batches(HELD_ROWS)
 
 

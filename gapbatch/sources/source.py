@@ -17,6 +17,7 @@ STREAMED_ROWS = 10_000_000
 HELD_ROWS = 1_000_000
 # Where each row came from: an index of `Chunk.origins` and, if there is but one, its row there.
 ORIGIN, ROW = "gapbatch origin", "gapbatch row"
+POLARS_FAILURES: Any = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 class Origin(NamedTuple):
@@ -85,12 +86,11 @@ class NotAlikeError(Exception):
 @contextmanager
 def readable(file: str, *more: type[Exception]) -> Iterator[None]:
     """A file that cannot be read stops the run: it is never a gap."""
-    failures: Any = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *more)
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, *failures) as error:
+    except (OSError, EOFError, ValueError, *POLARS_FAILURES, *more) as error:
         raise InputError(
             f"{file} cannot be read; it may be truncated or damaged: "
             f"{first_line(remote.without_secrets(error))}.",

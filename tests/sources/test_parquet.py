@@ -36,3 +36,20 @@ def test_files_with_and_without_a_zone_are_each_read_their_own_way(names, tmp_pa
 def test_a_file_s_name_is_not_a_pattern(name, tmp_path):
     HOLED.write_parquet(tmp_path / name)
     assert runs(xnys(tmp_path)) == MISSING
+
+
+@pytest.mark.parametrize(
+    "extras",
+    [
+        [("x", pa.int8()), ("x", pa.int8())],
+        [("huge", pa.decimal256(50, 4))],
+        [("views", pa.list_view(pa.int8()))],
+    ],
+    ids=["repeated name", "decimal256", "list_view"],
+)
+def test_an_unused_column_may_be_of_any_type(extras, tmp_path):
+    table = HOLED.to_arrow()
+    for name, kind in extras:
+        table = table.append_column(name, pa.nulls(len(table), kind))
+    pq.write_table(table, tmp_path / "bars.parquet")
+    assert runs(xnys(tmp_path)) == MISSING
