@@ -24,6 +24,7 @@ BUDGET = {
 # A day with more than this many budgets of runs or steps is cut into shards of series, which
 # takes a second pass over its bars.
 SHARDS_FROM = 2.2
+_NEARLY_EMPTY, _OVERFILL = 0.05, 0.5
 
 
 class Cut(NamedTuple):
@@ -39,7 +40,8 @@ def cut_days(loader: Loader, ranges: Sequence[DayRange], twins: Spool | None) ->
         cuts: list[Cut] = []
         room = 0.0
         for day, share, divisible in shares.iter_rows():
-            if cuts and share <= room:
+            # A day without bars, such as a Sunday, is not worth a partition of its own.
+            if cuts and share <= room + (_OVERFILL if divisible < _NEARLY_EMPTY else 0):
                 cuts[-1] = Cut((cuts[-1].days[0], day), 1)
                 room -= share
             else:

@@ -66,7 +66,7 @@ def open_workers(
     else:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
         with ThreadPoolExecutor(threads, "gapbatch") as pool:
-            yield Workers(pool, threads + 1, report)
+            yield Workers(pool, threads + 2, report)
 
 
 def _dask_client(address: str) -> Any:
