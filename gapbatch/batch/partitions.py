@@ -13,7 +13,7 @@ from gapbatch.core.clock import DAY
 from gapbatch.core.frames import ceil_div, count_below
 from gapbatch.core.intervals import END, LENGTH, START
 
-# A partition holds no more than this of each, and at least one day.
+# A partition holds about this much of each, and at least one day.
 BUDGET = {
     "runs": 600_000,
     "steps": 900_000,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from gapbatch.core import intervals
 from gapbatch.core.schemas import SERIES_DAY
 from gapbatch.core.symbols import folded
 from gapbatch.core.vocabulary import CLASSES
@@ -72,10 +73,7 @@ def _still_absent(old: pl.DataFrame, new: pl.LazyFrame, days: pl.DataFrame) -> p
     parts_absent = (
         changed_runs(marked.collect(), old, days).filter(before="absent").drop_nulls("row")
     )
-    joined = (pl.col("row") == pl.col("row").shift()) & (pl.col("start") == pl.col("end").shift())
-    runs = parts_absent.group_by(run=(~joined.fill_null(False)).cum_sum(), maintain_order=True).agg(
-        pl.first("row", "start"), pl.last("end"), pl.sum("slot_count")
-    )
+    runs = intervals.join_adjoining(parts_absent, ["row"], slot_count=pl.sum("slot_count"))
     return old[runs["row"]].with_columns(runs.select("start", "end", "slot_count")).lazy()
 
 
