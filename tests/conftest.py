@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from gapbatch import cli
-from tests.support.nightly import Project
+from tests.support.nightly import HOLE, Project
 
 
 class Done(NamedTuple):
@@ -36,3 +36,11 @@ def run_cli(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def holed(project):
+    """A project whose one night has a hole."""
+    project.night("2024-03-05", HOLE)
+    project.run()
+    return project

@@ -5,14 +5,6 @@ from tests.support.making import HOUR, at, bars, evidence, session, stamps
 from tests.support.nightly import HOLE, Project, later
 
 
-@pytest.fixture
-def project(tmp_path):
-    project = Project(tmp_path)
-    project.night("2024-03-05", HOLE)
-    project.run()
-    return project
-
-
 def test_a_hole_that_the_provider_never_fills_is_given_up(tmp_path):
     project = Project(tmp_path, calendar="24/7")
     day = bars(stamps("2024-03-05T00:00Z", "2024-03-06T00:00Z", without=["2024-03-05T15:00Z"]))
@@ -58,34 +50,34 @@ def test_declared_maintenance_is_explained_once(tmp_path):
     assert project.ledger() == []
 
 
-def test_a_late_bar_splits_an_exhausted_gap(project):
-    project.configure(max_attempts=1)
-    project.store.recover(lambda request: "empty", as_of=later(1))
-    (parent,) = project.store.gaps.collect()["gap_id"]
-    project.write("late", bars([at("10:02")]))
-    project.run(later(2))
-    assert project.ledger("attempts", "parent_gap_id") == [
+def test_a_late_bar_splits_an_exhausted_gap(holed):
+    holed.configure(max_attempts=1)
+    holed.store.recover(lambda request: "empty", as_of=later(1))
+    (parent,) = holed.store.gaps.collect()["gap_id"]
+    holed.write("late", bars([at("10:02")]))
+    holed.run(later(2))
+    assert holed.ledger("attempts", "parent_gap_id") == [
         ("10:00", 2, "exhausted", 1, parent),
         ("10:02", 1, "resolved", 1, parent),
         ("10:03", 2, "exhausted", 1, parent),
     ]
-    assert project.store.retry(parent, as_of=later(3)) == 2
-    assert project.store.due(as_of=later(3))["missing_bars"].to_list() == [4]
+    assert holed.store.retry(parent, as_of=later(3)) == 2
+    assert holed.store.due(as_of=later(3))["missing_bars"].to_list() == [4]
 
 
-def test_a_bar_that_vanishes_again_opens_a_new_generation(project):
-    project.store.recover(lambda request: project.night("2024-03-05"), as_of=later(1))
-    project.night("2024-03-05", HOLE)
-    project.run(later(2))
-    assert project.ledger("attempts") == [("10:00", 5, "open", 1), ("10:00", 5, "resolved", 1)]
-    assert project.store.gaps.collect()["gap_id"].n_unique() == 2
+def test_a_bar_that_vanishes_again_opens_a_new_generation(holed):
+    holed.store.recover(lambda request: holed.night("2024-03-05"), as_of=later(1))
+    holed.night("2024-03-05", HOLE)
+    holed.run(later(2))
+    assert holed.ledger("attempts") == [("10:00", 5, "open", 1), ("10:00", 5, "resolved", 1)]
+    assert holed.store.gaps.collect()["gap_id"].n_unique() == 2
 
 
-def test_back_off_doubles(project):
+def test_back_off_doubles(holed):
     waits = []
     for hours in (1, 2):
-        project.store.recover(lambda request: 1 / 0, as_of=later(hours))
-        waits.append(project.ledger("reason", "next_retry_at_utc")[0][3:])
+        holed.store.recover(lambda request: 1 / 0, as_of=later(hours))
+        waits.append(holed.ledger("reason", "next_retry_at_utc")[0][3:])
     assert waits == [
         ("provider_error", "2024-03-06T00:30:00Z"),
         ("provider_error", "2024-03-06T02:00:00Z"),
@@ -107,9 +99,9 @@ def test_back_off_doubles(project):
         ({"finality_delay": "1d"}, "time: not due until 2024-03-06T15:05:00Z"),
     ],
 )
-def test_each_condition_blocks_recovery_and_is_named(project, run_cli, policy, why):
-    project.configure(**policy)
-    (gap_id,) = project.store.gaps.collect()["gap_id"]
+def test_each_condition_blocks_recovery_and_is_named(holed, run_cli, policy, why):
+    holed.configure(**policy)
+    (gap_id,) = holed.store.gaps.collect()["gap_id"]
     assert run_cli("gaps", "due", "--claim", "--as-of", later(5), "--json").json == []
     assert (
         run_cli("gaps", "due", "--why", gap_id, "--as-of", later(5), "--json").json[0]["blocked_by"]
@@ -133,7 +125,7 @@ def test_due_makes_the_fewest_requests_that_fit(tmp_path):
     assert sorted(row[3] for row in project.ledger("attempts")) == [0, 1, 1, 1, 1, 1]
 
 
-def test_rows_that_are_no_longer_expected_keep_their_class(project):
-    project.configure(instrument=["QQQ"])
-    project.run(later(1))
-    assert ("10:00", 5, "open", "unknown", "explained") in project.ledger("classification", "hold")
+def test_rows_that_are_no_longer_expected_keep_their_class(holed):
+    holed.configure(instrument=["QQQ"])
+    holed.run(later(1))
+    assert ("10:00", 5, "open", "unknown", "explained") in holed.ledger("classification", "hold")

@@ -7,14 +7,6 @@ from tests.support.making import bars, session
 from tests.support.nightly import HOLE, Project, later
 
 
-@pytest.fixture
-def project(tmp_path):
-    project = Project(tmp_path)
-    project.night("2024-03-05", HOLE)
-    project.run()
-    return project
-
-
 def test_a_command_gets_names_as_arguments_and_never_a_shell(tmp_path, run_cli):
     script = "import sys; open('asked', 'a').write(repr(sys.argv[1:])); sys.exit(3)"
     project = Project(
@@ -54,19 +46,19 @@ def test_a_command_gets_names_as_arguments_and_never_a_shell(tmp_path, run_cli):
         ["echo", "{symbol}"],
     ],
 )
-def test_a_fetcher_that_cannot_run_costs_no_attempt(project, fetch):
+def test_a_fetcher_that_cannot_run_costs_no_attempt(holed, fetch):
     with pytest.raises(InputError, match="fetch"):
-        project.store.recover(fetch, as_of=later(1))
-    assert project.ledger("attempts") == [("10:00", 5, "open", 0)]
+        holed.store.recover(fetch, as_of=later(1))
+    assert holed.ledger("attempts") == [("10:00", 5, "open", 0)]
 
 
-def test_fetchers_may_be_async_print_or_exit(project, capsys):
+def test_fetchers_may_be_async_print_or_exit(holed, capsys):
     async def nothing(request):
         print("asking")
         return []
 
     outcomes = [
-        project.store.recover(fetch, as_of=later(n))["outcomes"]
+        holed.store.recover(fetch, as_of=later(n))["outcomes"]
         for n, fetch in ((1, nothing), (2, lambda r: sys.exit(1)))
     ]
     assert (outcomes, capsys.readouterr().out) == ([{"empty": 1}, {"failed": 1}], "")
