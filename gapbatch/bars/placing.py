@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gapbatch.bars.runs import COUNT, SPACING, STAMP, bar_start, singles
+from gapbatch.bars.runs import STAMP, bar_start, singles
 from gapbatch.calendars.grid import Grid
 from gapbatch.core.clock import DAY
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import lookup, narrowed
 from gapbatch.core.intervals import START
-from gapbatch.core.schemas import NUMBER
 
 _TIMING = ("stamp", "count", "spacing", "close_label")
 
@@ -25,14 +24,15 @@ def place(runs: pl.DataFrame, grid: Grid) -> Placed:
     """Place runs that lie within the grid: whole where they step as it does, else row by row."""
     if not grid.uniform:
         return _place_singly(runs, grid)
-    size, offset = grid.spec.size, pl.col("offset")
-    runs = runs.with_columns(offset=bar_start(size) - grid.start)
-    in_step = runs.select((offset % size == 0) & ((SPACING == size) | (COUNT == 1))).to_series()
-    start = (offset // size).cast(NUMBER)
-    placed = runs.with_columns(start=start).with_columns(end=START + COUNT).drop("offset", *_TIMING)
+    size, count = grid.spec.size, runs["count"]
+    offset = runs.select(bar_start(size) - grid.start).to_series()
+    bins = offset // size
+    in_step = (bins * size == offset) & ((runs["spacing"] == size) | (count == 1))
+    start = narrowed(bins)
+    placed = runs.drop(_TIMING).hstack([start.alias("start"), (start + count).alias("end")])
     if in_step.all():
-        return Placed(placed, runs.drop("offset").clear())
-    rest = _place_singly(runs.filter(~in_step).drop("offset"), grid)
+        return Placed(placed, runs.clear())
+    rest = _place_singly(runs.filter(~in_step), grid)
     return Placed(pl.concat([placed.filter(in_step), rest.runs]), rest.misplaced)
 
 

@@ -1,6 +1,7 @@
 """What kind of row each bar or trade is."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 
 import polars as pl
 
@@ -35,6 +36,7 @@ _UNDEFINED = 9.2e18
 Values = Mapping[str, pl.Expr]
 
 
+@cache
 def kind(name: str) -> pl.Expr:
     return pl.lit(name, KIND)
 

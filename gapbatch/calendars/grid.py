@@ -26,7 +26,16 @@ from gapbatch.calendars.schedule import (
 )
 from gapbatch.core import intervals, zones
 from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.frames import ceil_div, conform, count_below, count_up_to, lookup
+from gapbatch.core.frames import (
+    ceil_div,
+    changes,
+    conform,
+    count_below,
+    count_up_to,
+    lookup,
+    narrowed,
+    picked,
+)
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import DAY_NUMBER, MICROS, NUMBER, declare
 
@@ -92,6 +101,13 @@ class Grid:
         days = self.stretches.filter(IS_OPEN).group_by("day", maintain_order=True)
         return days.agg(START.min(), END.max(), slot_count=(END - START).sum())
 
+    @cached_property
+    def closed_days(self) -> pl.DataFrame:
+        """The slots of each day on which the venue cannot have traded."""
+        days = self.stretches.group_by("day", maintain_order=True)
+        spans = days.agg(START.min(), END.max(), may_trade=MAY_TRADE.any())
+        return spans.filter(~pl.col("may_trade"))["day", "start", "end"]
+
     def slot_runs(self, *alike: str, **more: pl.Expr) -> pl.DataFrame:
         """The longest runs of slots that agree on some columns, and on some that are added."""
         return _runs(self.slots.select(*alike, **more))
@@ -106,8 +122,8 @@ class Grid:
     def bins_to_slots(self, runs: pl.DataFrame) -> pl.DataFrame:
         """Runs of bins as the slots among them. Those without any are left out."""
         before = self._slots_before_bin
-        slots = runs.with_columns(start=lookup(before, START), end=lookup(before, END))
-        return slots.filter(START < END)
+        start, end = (picked(before, runs[edge]) for edge in ("start", "end"))
+        return runs.with_columns(start=start, end=end).filter(start < end)
 
     @cached_property
     def _slots_before_bin(self) -> pl.Series:
@@ -134,9 +150,7 @@ class Grid:
 
     @staticmethod
     def _as_slots(times: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:
-        return times.with_columns(start=start.cast(NUMBER), end=end.cast(NUMBER)).filter(
-            START < END
-        )
+        return times.with_columns(start=narrowed(start), end=narrowed(end)).filter(START < END)
 
     def slot_times(self, runs: pl.DataFrame) -> pl.DataFrame:
         """Runs of slots as intervals of time."""
@@ -156,12 +170,14 @@ def _counter(rows: pl.DataFrame, counts: pl.Expr) -> pl.Series:
 
 
 def _runs(rows: pl.DataFrame) -> pl.DataFrame:
-    return intervals.join_adjoining(rows.with_columns(**_NUMBERED), rows.columns)
+    numbered = rows.with_columns(start=_NUMBERED["start"])
+    firsts = numbered.filter((START == 0) | changes(*rows.columns))
+    return firsts.with_columns(end=START.shift(-1, fill_value=rows.height))
 
 
 def _as_times(runs: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     return runs.with_columns(
-        start=lookup(rows["stamp"], START), end=lookup(rows["closes"], END - 1)
+        start=picked(rows["stamp"], runs["start"]), end=picked(rows["closes"], runs["end"] - 1)
     )
 
 

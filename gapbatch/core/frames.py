@@ -1,8 +1,11 @@
 """Small idioms on frames that many stages share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import polars as pl
+
+Column = TypeVar("Column", pl.Expr, pl.Series)
 
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
@@ -22,6 +25,25 @@ def lookup(values: pl.Series, row: str | pl.Expr) -> pl.Expr:
     Within `agg` or `over`, polars would copy the column for every group.
     """
     return pl.lit(values.rechunk()).gather(pl.col(row) if isinstance(row, str) else row)
+
+
+def picked(values: pl.Series, rows: pl.Series) -> pl.Series:
+    """`lookup` for many rows, in a fifth of the time. Row numbers have 32 bits."""
+    rows = rows if rows.dtype == pl.UInt32 else rows.cast(pl.UInt32, wrap_numerical=True)
+    if values.dtype == pl.Boolean and len(values) < 4 * len(rows):
+        # Bytes are quicker to gather than bits.
+        return values.cast(pl.UInt8)[rows] == 1
+    return values.rechunk()[rows]
+
+
+def rows_where(holds: pl.Series) -> pl.Series:
+    """What `arg_true` gives, in a thirtieth of the time."""
+    return holds.to_frame("holds").with_row_index().to_series().filter(holds)
+
+
+def narrowed(numbers: Column) -> Column:
+    """Row numbers and counts as 32 bits. They always fit, and checking takes ten times as long."""
+    return numbers.cast(pl.Int32, wrap_numerical=True)
 
 
 def count_below(ordered: pl.Series, value: pl.Expr) -> pl.Expr:
@@ -68,12 +90,24 @@ def ceil_div(amount: pl.Expr, size: int | pl.Expr) -> pl.Expr:
     return -(-amount // size)
 
 
+def running_total(amounts: pl.Series) -> pl.Series:
+    """The sum of the amounts before each row, and then that of all."""
+    return pl.Series([0], dtype=amounts.dtype).append(amounts).cum_sum()
+
+
+def bounds_of(key: pl.Series, count: int) -> pl.Series:
+    """Among sorted keys: the row at which each from 0 up to `count` starts, and then the end."""
+    return key.search_sorted(pl.int_range(count + 1, dtype=key.dtype, eager=True), "left")  # type: ignore[call-overload,no-any-return]
+
+
 def totals_by(frame: pl.DataFrame, key: pl.Series, count: int) -> pl.DataFrame:
     """Each column's sum for each key from 0 up to `count`. The rows are in order of key."""
-    bounds = key.search_sorted(pl.int_range(count + 1, dtype=key.dtype, eager=True), "left")  # type: ignore[call-overload]
+    bounds = bounds_of(key, count)
 
     def sums(column: pl.Series) -> pl.Series:
-        reached: pl.Series = pl.Series([0], dtype=column.dtype).append(column).cum_sum()[bounds]
+        if not (column != 0).any():
+            return pl.zeros(count, column.dtype, eager=True).alias(column.name)
+        reached = running_total(column)[bounds]
         return (reached[1:] - reached[:-1]).alias(column.name)
 
     return pl.DataFrame(list(map(sums, frame)))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gapbatch.core.frames import picked
 from gapbatch.core.line import Line, Placed, line_for
 
 START, END = pl.col("start"), pl.col("end")
@@ -21,12 +22,8 @@ def _cut(left: pl.DataFrame, line: Line, right: Placed) -> tuple[pl.DataFrame, p
     rows, their_rows = placed.pairs_with(right)
     ends = placed.at(rows).within(right.at(their_rows))
     parts = {"start": line.unplace(ends.start, left), "end": line.unplace(ends.end, left)}
-    columns = (parts[c.name].alias(c.name) if c.name in parts else _at(c, rows) for c in left)
+    columns = (parts[c.name].alias(c.name) if c.name in parts else picked(c, rows) for c in left)
     return pl.DataFrame(list(columns)), their_rows
-
-
-def _at(column: pl.Series, rows: pl.Series) -> pl.Series:
-    return column.rechunk()[rows]
 
 
 def tidied(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -48,7 +45,7 @@ def intersect(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) ->
         return left.clear().hstack([column.clear() for column in added])
     line = line_for(by, left, right)
     parts, rows = _cut(left, line, line.place(right))
-    return parts.hstack([_at(column, rows) for column in added])
+    return parts.hstack([picked(column, rows) for column in added])
 
 
 def subtract(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -85,7 +82,7 @@ def overlay(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> p
     ).sort("start")
     parts, tile = _cut(left, line, Placed(tiles["start"], tiles["end"]))
     rows = tiles["row"][tile]
-    return parts.hstack([_at(column, rows) for column in added])
+    return parts.hstack([picked(column, rows) for column in added])
 
 
 def last_touched(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
@@ -101,7 +98,10 @@ def last_touched(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None)
 
 def touches(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
     """Whether each interval overlaps one of a tidy frame."""
-    return last_touched(left, right, by).is_not_null()
+    if left.is_empty() or right.is_empty():
+        return pl.repeat(False, left.height, eager=True)
+    line = line_for(by, left, right)
+    return line.place(left).first_met(line.place(right))[1]
 
 
 def shared_length(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None) -> pl.Series:
@@ -109,15 +109,7 @@ def shared_length(left: pl.DataFrame, right: pl.DataFrame, by: str | None = None
     if left.is_empty() or right.is_empty():
         return pl.zeros(left.height, pl.Int64, eager=True)
     line = line_for(by, left, right)
-    ours, theirs = line.place(left), line.place(right)
-    totals = (theirs.end - theirs.start).cum_sum()
-
-    def length_before(points: pl.Series) -> pl.Series:
-        last = theirs.start.search_sorted(points, "right").clip(1) - 1
-        end = theirs.end[last]
-        return totals[last] - (end - points.clip(theirs.start[0], end))
-
-    return (length_before(ours.end) - length_before(ours.start)).cast(pl.Int64)
+    return line.place(left).length_within(line.place(right)).cast(pl.Int64)
 
 
 def union(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
@@ -130,10 +122,10 @@ def union(frame: pl.DataFrame, by: str | None = None) -> pl.DataFrame:
         return frame
     ordered, line = tidied(frame, by), line_for(by, frame)
     start, end = line.place(ordered)
-    reached = end.cum_max()
-    opens = (start > reached.shift()).fill_null(True)
-    if opens.all():
+    if (start[1:] > end[:-1]).all():
         return ordered
+    reached = end if end.is_sorted() else end.cum_max()
+    opens = (start > reached.shift()).fill_null(True)
     ends = line.unplace(reached.filter(opens.shift(-1, fill_value=True)), frame)
     return ordered.filter(opens).with_columns(ends.alias("end"))
 

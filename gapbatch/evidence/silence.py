@@ -18,6 +18,8 @@ def broken_silences(activity: Activity, trading: pl.DataFrame, grid: Grid) -> pl
     """
     heard = intervals.union(activity.heard, "series")
     unheard = intervals.subtract(trading, heard, "series")
+    if unheard.is_empty():
+        return unheard
     doubtful = intervals.intersect(unheard, grid.days).select("series", "day").unique()
     sessions = doubtful.join(grid.days, "day").select(*SLOT_RUNS).sort("series", "start")
     silences = intervals.subtract(sessions, heard, "series")

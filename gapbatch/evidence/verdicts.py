@@ -1,5 +1,7 @@
 """From what each source's rows do to a slot to its verdict, and from all verdicts to a status."""
 
+from functools import cache
+
 import polars as pl
 
 from gapbatch.core.schemas import STANCE
@@ -22,6 +24,7 @@ _LAYER, _VERDICT = pl.col("layer"), pl.col("verdict")
 _NEEDS_WHOLE_SLOT = [layer.name for layer in LAYERS if layer.exception_needs_whole_slot]
 
 
+@cache
 def stance(name: str) -> pl.Expr:
     return pl.lit(name, STANCE)
 

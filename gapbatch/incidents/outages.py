@@ -17,12 +17,16 @@ def outage_losses(silent: pl.DataFrame, trading: Trading) -> pl.DataFrame:
     stretch's columns. `lost` is null where the rest of the session shows nothing of its trading."""
     absent, share_lost = pl.col("unexcused"), pl.col("share_lost")
     rows = trading.with_sides(silent).with_columns(slots=LENGTH.cast(pl.Int64), absent=absent)
-    fill, slots = usual.likely_fill(), pl.col("slots")
+    rows = rows.with_columns(fill=usual.likely_fill())
+    fill, slots = pl.col("fill"), pl.col("slots")
     # Where only part of the feed went dark, a thin series may have been quiet by chance.
     by_chance = 10 ** chance.of_absences(absent, slots, fill * 0.999).fill_nan(0)
     if_hit = pl.when(pl.col("bars") == 0).then(1).otherwise(_KEEP_SOME / slots)
     was_hit = share_lost * if_hit / (share_lost * if_hit + (1 - share_lost) * by_chance)
     excused = slots - absent - pl.col("bars")
     lost = (fill * (slots - excused) - pl.col("bars")).clip(0, absent)
-    rated = rows.with_columns(lost=lost * was_hit, was_hit=(was_hit >= _LIKELY).fill_null(True))
-    return rated.filter(pl.col("was_hit") | (pl.col("lost") > 0)).drop(usual.SIDE_COLUMNS)
+    hit = pl.col("was_hit")
+    rated = rows.with_columns(was_hit=was_hit).with_columns(
+        lost=lost * hit, was_hit=(hit >= _LIKELY).fill_null(True)
+    )
+    return rated.filter(hit | (pl.col("lost") > 0)).drop("fill", *usual.SIDE_COLUMNS)

@@ -6,7 +6,7 @@ Incidents are judged from this table alone, so a store finds the same ones as a 
 import polars as pl
 
 from gapbatch.core import intervals
-from gapbatch.core.frames import lookup, totals_by
+from gapbatch.core.frames import bounds_of, lookup, totals_by
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import MICROS, Columns
 from gapbatch.incidents.outages import outage_losses
@@ -63,9 +63,12 @@ def find_suspects(outcome: Outcome) -> pl.DataFrame:
     if trading.dark.height:
         # No whole market falls silent by chance, whatever a second source makes of it.
         silent = UNEXPLAINED | (pl.col("expected") & (pl.col("classification") == "inactive"))
-        hit = _on_feeds(outcome.diagnoses.filter(silent, WITHIN_THE_INPUT), trading)
+        near = outcome.diagnoses.filter(
+            START < trading.dark["end"].max(), END > trading.dark["start"].min()
+        )
+        hit = trading.on_feeds(near.filter(silent, WITHIN_THE_INPUT))
         found["outage"] = _outages(hit, shapes)
-        gaps = intervals.subtract(_on_feeds(gaps, trading), trading.dark, "feed_id")
+        gaps = intervals.subtract(trading.on_feeds(gaps), trading.dark, "feed_id")
     sessions = _sessions(gaps, trading).join(
         outcome.busy_days, ["series", "day"], "left", maintain_order="left"
     )
@@ -77,7 +80,7 @@ def find_suspects(outcome: Outcome) -> pl.DataFrame:
     )
     return outcome.grid.slot_times(rows).with_columns(
         *(pl.lit(None, SUSPECTS[name]).alias(name) for name in _OF_OUTAGES if name not in rows),
-        day=trading.of_its_day("day"),
+        *trading.of_its_day(rows, "day"),
     )
 
 
@@ -86,14 +89,13 @@ def suspects_table(plan: Plan, suspects: pl.DataFrame) -> pl.DataFrame:
     return as_table(suspects.with_columns(series_hash=hashes, session_date="day"), SUSPECTS)
 
 
-def _on_feeds(runs: pl.DataFrame, trading: Trading) -> pl.DataFrame:
-    return runs.with_columns(feed_id=trading.of_its_day("feed_id"))
-
-
 def _counts() -> dict[str, pl.Expr]:
     length = LENGTH.cast(pl.Int64)
     shares = (pl.lit(True), pl.col("proven"), pl.col("unusable"), _FEED_FAILED)
-    return {name: length * share for name, share in zip(COUNTS, shares, strict=True)}
+    return {
+        name: pl.when(share).then(length).otherwise(0)
+        for name, share in zip(COUNTS, shares, strict=True)
+    }
 
 
 def _described(gaps: pl.DataFrame, *keys: str) -> pl.DataFrame:
@@ -125,11 +127,9 @@ def _lulls(gaps: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
     if certain.height:
         runs = certain.select("series", "instrument_day", "start", "end")
         runs = runs.filter(~intervals.touches(runs, lulls, "series"))
-        edges = {
-            "at_start": START == trading.of_its_day("start"),
-            "at_end": END == trading.of_its_day("end"),
-        }
-        more = trading.with_sides(runs.with_columns(absent=LENGTH, slots=LENGTH, **edges))
+        more = trading.with_sides(
+            trading.with_edges(runs).with_columns(absent=LENGTH, slots=LENGTH)
+        )
         lulls = intervals.tidied(pl.concat([lulls, more], how="diagonal_relaxed"), "series")
     numbered = lulls.with_row_index("lull")
     within = intervals.intersect(numbered.select("series", "start", "end", "lull"), gaps, "series")
@@ -139,9 +139,9 @@ def _lulls(gaps: pl.DataFrame, shapes: Shapes) -> pl.DataFrame:
 def _sessions(gaps: pl.DataFrame, trading: Trading) -> pl.DataFrame:
     """`start`, `end` and `classification` are those of the day's gaps, where it has any."""
     day, days = gaps["instrument_day"], trading.days.drop("start", "end")
-    judged = pl.col("start", "end").clip(trading.of_its_day("start"), trading.of_its_day("end"))
-    counts = gaps.with_columns(judged).select(**_counts())
-    first, after = (day.search_sorted(days["instrument_day"], side) for side in ("left", "right"))
+    counts = trading.within_hours(gaps).select(**_counts())
+    bounds = bounds_of(day, days.height)
+    first, after = bounds[:-1], bounds[1:]
 
     def of_row(column: str, row: pl.Series) -> pl.Series:
         return gaps[column].gather(row.set(first == after, None))

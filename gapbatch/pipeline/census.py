@@ -49,7 +49,7 @@ def take_census(absences: pl.DataFrame, days: pl.DataFrame, grid: Grid) -> pl.Da
     # Counting on one line for all feeds takes one pass: absences that have begun, less those over.
     feed_start = pl.col("feed_id").cast(pl.Int64) * grid.slots.height
     here = rows.select(feed_start + pl.col("slot")).to_series()
-    runs = absences.filter("expected")
+    runs = absences["instrument_day", "start", "end"].filter(absences["expected"])
     offsets = days.select(feed_start).to_series()[runs["instrument_day"]]
 
     def count_so_far(edge: str) -> pl.Series:

@@ -6,13 +6,18 @@ Each instrument-day is judged alone, so the answer is the same in any partition 
 import polars as pl
 
 from gapbatch.calendars.grid import Grid
-from gapbatch.calendars.schedule import MAY_TRADE
 from gapbatch.core import intervals
-from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.intervals import LENGTH
 
 TRADED_ID = "bars:traded_while_closed"
 # Trading must fill this share of the day's usual slots, and be more than a stray bar or two.
 _GOOD_PART, _LEAST_BARS = 0.25, 3
+
+
+def on_closed_days(runs: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    """The runs of bins that can count towards `traded_closures`."""
+    closed = grid.day_bins.filter(pl.col("day").is_in(grid.closed_days["day"].implode()))
+    return runs.filter(intervals.touches(runs, closed))
 
 
 def traded_closures(trading: pl.DataFrame, grid: Grid) -> pl.DataFrame:
@@ -20,14 +25,11 @@ def traded_closures(trading: pl.DataFrame, grid: Grid) -> pl.DataFrame:
 
     `trading` holds the tidy bins of bars that show real trading.
     """
-    closed = (
-        grid.stretches.group_by("day", maintain_order=True)
-        .agg(START.min(), END.max(), may_trade=MAY_TRADE.any())
-        .filter(~pl.col("may_trade"))
-    )
-    slots = grid.bins_to_slots(trading if closed.height else trading.clear())
+    if trading.is_empty():
+        return trading
+    closed = grid.closed_days
     return (
-        intervals.intersect(slots, closed["day", "start", "end"])
+        intervals.intersect(grid.bins_to_slots(trading), closed)
         .group_by("series", "day")
         .agg(bars=LENGTH.sum())
         .join(closed, "day")

@@ -52,6 +52,8 @@ def repeated_bars(bars: pl.DataFrame, grid: Grid, moves: pl.Series) -> pl.DataFr
     if "copies" not in bars:
         return bars.clear()
     copies = intervals.intersect(_copies(bars, grid).filter(lookup(moves, "series")), grid.day_bins)
+    if copies.is_empty():
+        return copies
     opens = changes("series", "day") | START.ne_missing(END.shift())
     stretches = copies.with_columns(stretch=opens.cum_sum(), needed=copies_needed())
     return stretches.filter(LENGTH.sum().over("stretch") >= pl.col("needed"))

@@ -3,6 +3,7 @@
 Each is judged within one session, so that it does not depend on the window or on other nights.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +12,7 @@ from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core import intervals
 from gapbatch.core.clock import DAY, HOUR, MINUTE
-from gapbatch.core.frames import ceil_div, conform, lookup, totals_by
+from gapbatch.core.frames import bounds_of, ceil_div, conform, lookup, picked, running_total
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import HINT, declare
 from gapbatch.pipeline import usual
@@ -37,6 +38,7 @@ class Shapes(NamedTuple):
     coarse: pl.DataFrame
 
 
+@cache
 def hint(name: str | None) -> pl.Expr:
     return pl.lit(name, HINT)
 
@@ -46,28 +48,26 @@ def read_shapes(
 ) -> Shapes:
     dark = dark_stretches(census, grid)
     trading = _trading(absences, days, _judged_hours(plan, grid), dark.filter("reported"))
-    lulls, of_its_day = find_lulls(trading, grid), trading.of_its_day
-    on_feeds = (
-        absences.select("start", "end", feed_id=of_its_day("feed_id")) if dark.height else absences
-    )
+    lulls = find_lulls(trading, grid)
+    on_feeds = trading.on_feeds(absences) if dark.height else absences
 
     def mostly_in_the_dark(name: str) -> pl.Expr:
-        return (
-            2 * pl.lit(intervals.shared_length(on_feeds, dark.filter(hint=name), "feed_id"))
-            >= LENGTH
-        )
+        if (theirs := dark.filter(hint=name)).is_empty():
+            return pl.lit(False)
+        return 2 * pl.lit(intervals.shared_length(on_feeds, theirs, "feed_id")) >= LENGTH
 
     stands_out = intervals.touches(absences, lulls.filter(usual.is_unexplained()), "series")
     hours = days.select("day").join(grid.open_hours, "day", "left", maintain_order="left")
     at_start, at_end = (
-        lookup(hours[edge], "instrument_day") == pl.col(edge) for edge in ("start", "end")
+        picked(hours[edge], absences["instrument_day"]) == absences[edge]
+        for edge in ("start", "end")
     )
     hints = (
         pl.when(~pl.col("expected")).then(hint(None))
         .when(mostly_in_the_dark("calendar_suspect")).then(hint("calendar_suspect"))
         .when(mostly_in_the_dark("market_wide")).then(hint("market_wide"))
         .when(at_start & at_end).then(hint("whole_session"))
-        .when(_is_quiet_time(trading, grid) & ~pl.lit(stands_out)).then(hint("thinly_traded"))
+        .when(_in_quiet_time(absences, trading, grid) & ~stands_out).then(hint("thinly_traded"))
         .when(at_start).then(hint("session_start"))
         .when(at_end).then(hint("session_end"))
     )  # fmt: skip
@@ -75,15 +75,14 @@ def read_shapes(
     return Shapes(shaped, trading, lulls, dark, _coarse(trading))
 
 
-def _is_quiet_time(trading: Trading, grid: Grid) -> pl.Expr:
+def _in_quiet_time(absences: pl.DataFrame, trading: Trading, grid: Grid) -> pl.Series:
     many_gaps = (_GAPS >= pl.min_horizontal(_MANY_GAPS, _BARS)) & (_GAPS > 1)
     thin = (many_gaps & (_ABSENT * 50 >= _SLOTS)) | ((_BARS == 1) & (_SLOTS > 30))
-    on_a_thin_day = lookup(trading.days.select(thin).to_series(), "instrument_day")
+    on_a_thin_day = picked(trading.days.select(thin).to_series(), absences["instrument_day"])
     if grid.spec.calendar.scope != "extended":
         return on_a_thin_day
-    return (
-        on_a_thin_day | (END <= trading.of_its_day("start")) | (START >= trading.of_its_day("end"))
-    )
+    first, last = trading.of_its_day(absences, "start", "end")
+    return on_a_thin_day | (absences["end"] <= first) | (absences["start"] >= last)
 
 
 def _judged_hours(plan: Plan, grid: Grid) -> pl.DataFrame:
@@ -107,14 +106,15 @@ def _trading(
         pl.col("start", "end").fill_null(0) * BARS_ARE_DUE
     )
     days = days.with_columns(slots=LENGTH - intervals.shared_length(days, dark, "feed_id"))
-    first, last = (lookup(days[edge], "instrument_day") for edge in ("start", "end"))
-    own = absences.select("series", "instrument_day", START.clip(first), END.clip(None, last))
+    whole = Trading(days, absences, dark)
+    own = whole.within_hours(absences["series", "instrument_day", "start", "end"])
     own = own.filter(absences["expected"], START < END)
     if dark.height:
-        on_feeds = own.with_columns(feed_id=lookup(days["feed_id"], "instrument_day"))
-        own = intervals.subtract(on_feeds, dark, "feed_id").drop("feed_id")
-    counts = own.select(gaps=pl.repeat(1, pl.len(), dtype=pl.Int64), absent=LENGTH.cast(pl.Int64))
-    return Trading(days.hstack(totals_by(counts, own["instrument_day"], days.height)), own, dark)
+        own = intervals.subtract(whole.on_feeds(own), dark, "feed_id").drop("feed_id")
+    bounds = bounds_of(own["instrument_day"], days.height)
+    absent = running_total(own["end"] - own["start"])[bounds]
+    counts = pl.DataFrame({"gaps": bounds, "absent": absent}).cast(pl.Int64)
+    return Trading(days.hstack(counts[1:] - counts[:-1]), own, dark)
 
 
 def _coarse(trading: Trading) -> pl.DataFrame:
@@ -122,6 +122,8 @@ def _coarse(trading: Trading) -> pl.DataFrame:
     alternating = trading.days.with_columns(first=_GAPS.cum_sum() - _GAPS).filter(
         _GAPS > _MANY_GAPS, (_BARS - _GAPS).abs() <= 1
     )
+    if alternating.is_empty():
+        return alternating.select("series", spacing=START)
     lengths = trading.absences["end"] - trading.absences["start"]
     first, *others = (lookup(lengths, pl.col("first") + n) for n in range(_MANY_GAPS))
     regular = alternating.filter(

@@ -6,7 +6,7 @@ import polars as pl
 
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import intervals
-from gapbatch.core.frames import changes, lookup
+from gapbatch.core.frames import changes, picked
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.pipeline import usual
 
@@ -30,27 +30,40 @@ class Trading:
     absences: pl.DataFrame
     dark: pl.DataFrame
 
-    def of_its_day(self, column: str) -> pl.Expr:
-        return lookup(self.days[column], "instrument_day")
+    def of_its_day(self, runs: pl.DataFrame, *columns: str) -> list[pl.Series]:
+        return [picked(self.days[column], runs["instrument_day"]) for column in columns]
+
+    def on_feeds(self, runs: pl.DataFrame) -> pl.DataFrame:
+        return runs.with_columns(self.of_its_day(runs, "feed_id"))
+
+    def within_hours(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """Runs clipped to the judged slots. Those that lie outside them are left empty."""
+        first, last = self.of_its_day(runs, "start", "end")
+        return runs.with_columns(
+            pl.max_horizontal(pl.min_horizontal(edge, last), first) for edge in (START, END)
+        )
+
+    def with_edges(self, runs: pl.DataFrame) -> pl.DataFrame:
+        first, last = self.of_its_day(runs, "start", "end")
+        return runs.with_columns(at_start=runs["start"] == first, at_end=runs["end"] == last)
 
     def with_sides(self, runs: pl.DataFrame, left_out: pl.DataFrame | None = None) -> pl.DataFrame:
         """Add the slots and bars of each run's SIDES, less any absences that are `left_out`."""
-        reach = usual.side_slots(LENGTH)
-        first, last = self.of_its_day("start"), self.of_its_day("end")
-        start, end = START.clip(first, last), END.clip(first, last)
+        feed, first, last = self.of_its_day(runs, "feed_id", "start", "end")
+        start, end = self.within_hours(runs)["start", "end"]
+        reach = runs.select(usual.side_slots(LENGTH)).to_series()
         spans = {
-            "before": (pl.max_horizontal(start - reach, first), start),
-            "after": (end, pl.min_horizontal(end + reach, last)),
+            "before": ((start - reach).clip(first), start),
+            "after": (end, (end + reach).clip(None, last)),
             "earlier": (first, start),
             "later": (end, last),
         }
         windows = pl.concat(
-            runs.select("series", feed_id=self.of_its_day("feed_id"), start=lo, end=hi)
+            pl.DataFrame([runs["series"], feed, lo.alias("start"), hi.alias("end")])
             for lo, hi in spans.values()
-        )
-        lit = windows.select(
-            LENGTH - intervals.shared_length(windows, self.dark, "feed_id")
-        ).to_series()
+        ).rechunk()
+        lit = windows["end"] - windows["start"]
+        lit -= intervals.shared_length(windows, self.dark, "feed_id")
         bars = lit - intervals.shared_length(windows, self.absences, "series")
         slots = (
             lit if left_out is None else lit - intervals.shared_length(windows, left_out, "series")
@@ -70,21 +83,22 @@ class Trading:
 
 def find_lulls(trading: Trading, grid: Grid) -> pl.DataFrame:
     """The tidy lulls that are worth judging: of their `slots`, so many are `absent`."""
-    at_start, at_end = START == trading.of_its_day("start"), END == trading.of_its_day("end")
     is_long = LENGTH >= min(_LEAST_SLOTS, usual.long_gap_slots(grid.spec.size))
-    parts = trading.absences.filter(is_long | at_start | at_end)
-    lulls = _joined(parts.with_columns(feed_id=trading.of_its_day("feed_id")), trading.dark)
-    others = trading.of_its_day("slots") - _SLOTS
-    rough = _ABSENT * ((trading.of_its_day("absent") - _ABSENT + 1) / (others + 1)).log10()
-    lulls = lulls.with_columns(at_start=at_start, at_end=at_end, rough=rough.clip(None, 0))
-    rough = pl.col("rough")
-    is_the_only_gap = trading.of_its_day("absent") == _ABSENT
+    at_an_edge = pl.col("at_start") | pl.col("at_end")
+    parts = trading.with_edges(trading.absences).filter(is_long | at_an_edge)
+    lulls = trading.with_edges(_joined(trading.on_feeds(parts), trading.dark))
+    day_slots, day_absent = map(pl.lit, trading.of_its_day(lulls, "slots", "absent"))
+    others = day_slots - _SLOTS
+    rough = _ABSENT * ((day_absent - _ABSENT + 1) / (others + 1)).log10()
+    lulls, rough = lulls.with_columns(rough=rough), pl.col("rough")
+    is_the_only_gap = day_absent == _ABSENT
     lulls = lulls.filter(
         (rough < _NOTABLE)
-        | ((rough < _NOTABLE_AT_AN_EDGE) & (pl.col("at_start") | pl.col("at_end")))
+        | ((rough < _NOTABLE_AT_AN_EDGE) & at_an_edge)
         | (_SLOTS >= others)
         | (is_the_only_gap & (_ABSENT >= usual.long_gap_slots(grid.spec.size)))
     )
+    others = pl.lit(*trading.of_its_day(lulls, "slots")) - _SLOTS
     glaring = lulls.filter(rough < _GLARING, _SLOTS < others).select("series", "start", "end")
     return trading.with_sides(lulls, intervals.intersect(glaring, parts, "series")).drop("rough")
 

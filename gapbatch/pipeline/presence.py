@@ -17,7 +17,7 @@ from gapbatch.core.clock import ALWAYS, DAY
 from gapbatch.core.frames import changes, conform, lookup
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import ANOMALY, DAY_NUMBER, NUMBER, declare
-from gapbatch.pipeline.closures import traded_closures
+from gapbatch.pipeline.closures import on_closed_days, traded_closures
 from gapbatch.pipeline.hidden_gaps import repeated_bars, unfinished_bars, with_winners
 from gapbatch.pipeline.plan import Partition, Plan
 
@@ -25,6 +25,7 @@ _RUN = {"series": NUMBER, "start": NUMBER, "end": NUMBER}
 BARS = declare({**_RUN, "kind": KIND, "file": NUMBER})
 # Suspect rows in some bins. A null `bar_count` means one in each.
 FLAGGED = declare({**_RUN, "file": NUMBER, "anomaly": ANOMALY, "bar_count": pl.Int64})
+_NONE_FLAGGED = FLAGGED.to_frame()
 _BUSY_DAYS = declare({"series": NUMBER, "day": DAY_NUMBER, "busy": pl.Boolean})
 
 
@@ -50,6 +51,8 @@ class Overlapping(NamedTuple):
 
 
 def flagged(rows: pl.DataFrame, anomaly: str, bar_count: pl.Expr | None = None) -> pl.DataFrame:
+    if rows.is_empty():
+        return _NONE_FLAGGED
     return conform(rows.with_columns(anomaly=pl.lit(anomaly), bar_count=bar_count), FLAGGED)
 
 
@@ -80,7 +83,7 @@ def find_presence(plan: Plan, partition: Partition, grid: Grid) -> Presence | Ov
         flagged(unfinished_bars(rows, grid), "unfinished_bar"),
     ]
     traits = (lookup(plan.series[name], "series") for name in ("reports_volume", "moves"))
-    trading = rows.filter(shows_trading(rows, *traits)).select(*_RUN)
+    trading = on_closed_days(rows, grid).filter(shows_trading(rows, *traits)).select(*_RUN)
     valid = rows.select(*BARS).filter(~is_kind("invalid"))
     if shared.height:
         valid = intervals.join_adjoining(valid, ["series", "kind", "file"])
@@ -169,6 +172,8 @@ def _settled(
 
 def _misplaced(rows: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     """Each distinct stamp once: off the grid within trading hours, else outside the session."""
+    if rows.is_empty():
+        return rows.with_columns(anomaly=pl.lit(None, ANOMALY), day=pl.lit(None, DAY_NUMBER))
     rows = rows.sort("series", "stamp", "kind", maintain_order=True)
     rows = rows.filter(changes("series", "stamp"))
     trading = grid.slots.filter(MAY_TRADE).select(start="opens", end="closes")

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from gapbatch.bars.validity import is_kind
 from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN, SESSION
 from gapbatch.core import intervals
-from gapbatch.core.frames import conform, lookup
+from gapbatch.core.frames import conform, picked
 from gapbatch.core.intervals import START
 from gapbatch.core.schemas import NUMBER, declare
 from gapbatch.evidence.activity import SLOT_RUNS, Activity
@@ -77,8 +76,9 @@ def find_steps(
 
 def _trading(plan: Plan, presence: Presence) -> pl.DataFrame:
     """The slots whose bars have volume. In a series that never reports any, every bar counts."""
-    shows = is_kind("traded") | ~lookup(plan.series["reports_volume"], "series")
-    return presence.slots.filter(shows).select(*SLOT_RUNS)
+    bars = presence.slots
+    shows = (bars["kind"] == "traded") | ~picked(plan.series["reports_volume"], bars["series"])
+    return conform(bars, SLOT_RUNS).filter(shows)
 
 
 def _verdicts(activity: Activity, absences: pl.DataFrame, broken: pl.DataFrame) -> pl.DataFrame:

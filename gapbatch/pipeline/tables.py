@@ -1,11 +1,13 @@
 """The pipeline's frames as the documented tables. Text stays encoded until it is read back."""
 
+from functools import cache
+
 import polars as pl
 
 from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core import schemas
-from gapbatch.core.frames import as_enums, lookup
+from gapbatch.core.frames import as_enums, lookup, picked
 from gapbatch.core.intervals import LENGTH
 from gapbatch.core.schemas import SERIES, Columns
 from gapbatch.ladder.rungs import CLASSIFIER_VERSION
@@ -14,29 +16,29 @@ from gapbatch.pipeline.plan import Plan
 
 def as_table(rows: pl.DataFrame, schema: Columns) -> pl.DataFrame:
     is_text = (pl.String, pl.List(pl.String))
-    columns = (pl.col(n) if kind in is_text else pl.col(n).cast(kind) for n, kind in schema.items())
-    return rows.select(columns)
+    return pl.DataFrame([rows[n] if k in is_text else rows[n].cast(k) for n, k in schema.items()])
 
 
+@cache
 def constant(text: str | None) -> pl.Expr:
     return pl.lit(text, pl.Enum([text or ""]))
 
 
-def repeated(values: pl.DataFrame, row: str) -> list[pl.Expr]:
-    """Each column of a small frame, for rows that point into it. One value needs no lookup."""
+def repeated(values: pl.DataFrame, rows: pl.Series) -> list[pl.Series]:
+    """Each column of a small frame, at some row numbers. One value needs no lookup."""
 
-    def column(cells: pl.Series) -> pl.Expr:
-        same = len(cells) and cells.eq_missing(cells.head(1)).all()
-        return pl.lit(cells.head(1)).first() if same else lookup(cells, row)
+    def column(cells: pl.Series) -> pl.Series:
+        same = len(cells) and cells.to_physical().n_unique() == 1
+        return cells.new_from_index(0, len(rows)) if same else picked(cells, rows)
 
-    return [column(cells).alias(cells.name) for cells in values]
+    return list(map(column, values))
 
 
 def with_series_columns(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     """Add the columns that every table starts with."""
     # An enum's words are all written, which pays only if there are more rows than words.
     names = plan.series_words if rows.height > plan.series.height else plan.series.select(SERIES)
-    return rows.with_columns(*repeated(names, "series"), session_date="day")
+    return rows.with_columns(*repeated(names, rows["series"]), session_date="day")
 
 
 def diagnoses_table(
@@ -44,7 +46,7 @@ def diagnoses_table(
 ) -> pl.DataFrame:
     decided = (name for name in schemas.DIAGNOSES if name in states and name not in diagnoses)
     rows = grid.slot_times(diagnoses.with_columns(slot_count=LENGTH)).with_columns(
-        *repeated(as_enums(states.select(decided)), "state"),
+        *repeated(as_enums(states.select(decided)), diagnoses["state"]),
         calendar_version=constant(plan.spec.calendar.version),
         classifier_version=constant(CLASSIFIER_VERSION),
         knowledge_time=pl.lit(plan.as_of),

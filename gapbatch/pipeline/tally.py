@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from gapbatch.core.json_rows import as_json_rows
-from gapbatch.core.vocabulary import LAYERS
+from gapbatch.core.vocabulary import CLASSES, LAYERS
 from gapbatch.ledger.rows import UNEXPLAINED
 from gapbatch.pipeline.closures import TRADED_ID
 from gapbatch.pipeline.suspect_bars import (
@@ -102,11 +102,11 @@ def tally_of(tables: Mapping[str, pl.LazyFrame], gaps: pl.LazyFrame) -> Tally:
     totals, by_class, by_hint, unsettled, anomalies, sessions, closures, largest = pl.collect_all(
         [
             tables["coverage"].select(
-                pl.sum("expected", "missing", "present"),
+                pl.sum("expected", "missing"),
                 sunday_bars=pl.col("present").filter(weekday == 7, pl.col("expected") == 0).sum(),
                 friday_gaps=pl.col("missing").filter(weekday == 5).sum(),
             ),
-            tables["diagnoses"].group_by(kind).agg(slots.sum()),
+            tables["coverage"].select(pl.sum(*CLASSES)),
             unexplained.group_by("hint").agg(slots.sum()),
             unexplained.filter(kind == "unknown").select(
                 **{name: slots.filter(holds).sum() for name, holds in silent.items()}
@@ -118,8 +118,8 @@ def tally_of(tables: Mapping[str, pl.LazyFrame], gaps: pl.LazyFrame) -> Tally:
         ]
     )
     tally = Tally(
-        totals=Counter(totals.drop("present").row(0, named=True)),
-        slots=_counter(by_class) + Counter(present=totals.item(0, "present")),
+        totals=Counter(totals.row(0, named=True)),
+        slots=+Counter(by_class.row(0, named=True)),
         hints=_counter(by_hint),
         unsettled=Counter(unsettled.row(0, named=True)),
         sessions=set(sessions.iter_rows()),
