@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench bench-features
 
 demo: .venv/runtime
 	$(BIN)/gapbatch demo
@@ -15,6 +15,12 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+bench: .venv/bench
+	@$(BIN)/python -m benchmarks.compare $(ARGS)
+
+bench-features: .venv/dev
+	@$(BIN)/python -m benchmarks.features $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -23,7 +29,12 @@ $(BIN)/python:
 	$(BIN)/python -m compileall -q gapbatch
 	touch $@
 
+.venv/bench: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[duckdb]"
+	$(BIN)/python -m compileall -q gapbatch
+	touch $@ .venv/runtime
+
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	$(BIN)/python -m compileall -q gapbatch
-	touch $@ .venv/runtime
+	touch $@ .venv/runtime .venv/bench
