@@ -1,176 +1,112 @@
-"""Time every feature through the command line and Python, on small and ten times larger inputs.
+"""Time every feature through the command and through Python, on small and large inputs.
 
-    python benchmarks/features.py FOLDER [FEATURE]...
+    python -m benchmarks.features [FEATURE]... [--size small]
 
-FOLDER keeps the generated inputs (about 4 GB). Command-line times are whole processes; Python
-times are of the call alone, with imports done. Memory is the larger of the two peaks.
+Command times are whole processes. Python times are of the call alone, with imports done. Memory is
+each process's peak, which includes any frame that is passed in or returned.
 """
 
 import argparse
+import json
 import shlex
 import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
-from measure import GAPBATCH, measure
+from benchmarks.generated import bench_folder, generate
+from benchmarks.markdown import print_header, print_row
+from benchmarks.measure import GAPBATCH, Failed, measure
+from benchmarks.suite.catalogue import FEATURES, Feature
+from benchmarks.suite.databases import Databases, Unavailable
+from benchmarks.suite.states import Workplace
 
-SCALES = (1, 10)
-DIAGNOSE = "diagnose {} --calendar XNYS --out out --json"
-CALL = "gapbatch.diagnose({!r}, calendar='XNYS', out='out'{})"
-CONFIG = (
-    'store = "store"\n[jobs.us]\nbars = "parquet"\ncalendar = "XNYS"\nstart = 2023-01-03\n'
-    "hold_hints = []\n"
-)
-WITH_EVIDENCE = 'evidence = "evidence"\n'
-AS_OF = {1: "2023-01-07", 10: "2023-03-02"}
-
-
-class Feature(NamedTuple):
-    inputs: tuple[str, ...]
-    command: str | None
-    call: str | None
-    prepare: str = ""
-    # Python that runs before the clock starts.
-    setup: str = ""
+SCALES = {"small": 1, "large": 10}
+_TIMED_CALL = """\
+import time, polars as pl, gapbatch
+from gapbatch import *
+{setup}
+began = time.perf_counter()
+{call}
+print(time.perf_counter() - began)
+"""
 
 
-def _reading(name: str) -> Feature:
-    return Feature((name,), DIAGNOSE.format(name), CALL.format(name, ""))
+@contextmanager
+def workplace(size: str) -> Iterator[Workplace]:
+    inputs = bench_folder() / f"features-{size}"
+    inputs.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=inputs) as copies, Databases() as databases:
+        try:
+            yield Workplace(Path(f"{copies}-work"), Path(copies), databases)
+        finally:
+            shutil.rmtree(f"{copies}-work", ignore_errors=True)
 
 
-def _with(flag: str) -> Feature:
-    return Feature(
-        ("parquet", flag),
-        DIAGNOSE.format(f"parquet --{flag} {flag}"),
-        CALL.format("parquet", f", {flag}={flag!r}"),
-    )
-
-
-def _on_result(command: str | None, call: str, setup: str = "") -> Feature:
-    return Feature(("parquet",), command, call, "result", f"result = gapbatch.open('out'); {setup}")
-
-
-def _on_store(command: str, call: str) -> Feature:
-    return Feature(
-        ("parquet", "evidence"), command, call, "store", "store = gapbatch.open('store')"
-    )
-
-
-_STATES = (
-    "import json; from gapbatch.core.datasets import dataset; "
-    "states = json.loads(dataset('states.json').read_text())"
-)
-FEATURES = {
-    "--help": Feature((), "--help", None),
-    **{
-        name: _reading(name)
-        for name in (
-            "parquet",
-            "csv",
-            "compressed",
-            "shuffled",
-            "small_files",
-            "small_csv_files",
-            "one_second",
-            "duplicates",
-        )
-    },
-    "frame": Feature(
-        ("parquet",),
-        None,
-        "gapbatch.diagnose(frame, calendar='XNYS')",
-        "",
-        "frame = pl.read_parquet('parquet')",
-    ),
-    **{flag: _with(flag) for flag in ("evidence", "trades", "sequences")},
-    "compare": Feature(
-        ("parquet", "csv"),
-        "compare parquet csv --calendar XNYS --json",
-        "gapbatch.compare('parquet', 'csv', calendar='XNYS')",
-    ),
-    "slots": _on_result(None, "result.slots().group_by('classification').len().collect()"),
-    "mask": _on_result(
-        None,
-        "result.mask(frame, '2m')",
-        "frame = pl.read_parquet('parquet', columns=['ticker', 'time'])",
-    ),
-    "incidents": _on_result(None, "result.incidents()"),
-    "explain": _on_result(
-        "explain out 0.X '2023-01-04 10:00'", "result.explain('0.X', '2023-01-04 10:00')"
-    ),
-    "report": _on_result("report out", "result.report('report.html')"),
-    "plot": _on_result(None, "result.plot().to_json()", "import altair"),
-    "diagnose_gap": Feature(
-        (), None, "for state in states * 10_000 * SCALE: gapbatch.diagnose_gap(state)", "", _STATES
-    ),
-    "run": Feature(("parquet",), "run --as-of {as_of}", "gapbatch.run(as_of=AS_OF)", "config"),
-    "gaps due": _on_store("gaps due --json --as-of {as_of}", "store.due(as_of=AS_OF)"),
-    "diff": _on_store("diff --json", "store.diff()"),
-    "export": _on_store("export store --out exported", "store.export('exported')"),
-}
-
-
-def make_input(folder: Path, name: str, scale: int) -> None:
-    if not (folder / name).exists():
-        draft = folder / f".{name}"
-        draft.mkdir(parents=True, exist_ok=True)
-        code = f"import inputs, pathlib; inputs.{name}(pathlib.Path({str(draft)!r}), {scale})"
-        measure([sys.executable, "-c", code], Path(__file__).parent)
-        draft.rename(folder / name)
-
-
-def prepare(folder: Path, what: str, scale: int) -> None:
-    if what == "result":
-        measure([*GAPBATCH, *DIAGNOSE.format("parquet").split()], folder)
-    elif what == "config" or (
-        what == "store" and not (folder / "store/manifests/0000000002.json").exists()
-    ):
-        shutil.rmtree(folder / "store", ignore_errors=True)
-        (folder / "gapbatch.toml").write_text(CONFIG)
-        for text in (CONFIG, CONFIG + WITH_EVIDENCE) if what == "store" else ():
-            (folder / "gapbatch.toml").write_text(text)
-            measure([*GAPBATCH, "run", "--as-of", AS_OF[scale]], folder)
-
-
-def time_feature(feature: Feature, folder: Path, scale: int) -> list[str]:
-    folder.mkdir(parents=True, exist_ok=True)
+def provide_inputs(feature: Feature, folder: Path, scale: int) -> str:
+    """Make the inputs that the folder lacks, and say what they all hold."""
     for name in feature.inputs:
-        make_input(folder, name, scale)
-    cells, peak = ["", ""], 0.0
-    if feature.command:
-        prepare(folder, feature.prepare, scale)
-        timed = measure(
-            [*GAPBATCH, *shlex.split(feature.command.format(as_of=AS_OF[scale]))], folder
-        )
-        cells[0], peak = f"{timed.seconds:.2f}", timed.megabytes
-    if feature.call:
-        prepare(folder, feature.prepare, scale)
-        lines = [
-            f"import time, polars as pl, gapbatch; gapbatch.diagnose; SCALE, AS_OF = {scale}, "
-            f"{AS_OF[scale]!r}",
-            feature.setup,
-        ]
-        lines += ["began = time.perf_counter()", feature.call, "print(time.perf_counter() - began)"]
-        timed = measure([sys.executable, "-c", "\n".join(lines)], folder)
-        cells[1], peak = f"{float(timed.output):.2f}", max(peak, timed.megabytes)
-    return [*cells, f"{peak:.0f}"]
+        generate(folder / name, "benchmarks.suite.make_input", name, scale)
+    sizes = " and ".join((folder / f"{name}.txt").read_text() for name in feature.inputs)
+    return "; ".join(filter(None, (sizes, feature.note)))
+
+
+def with_address(text: str, place: Workplace) -> str:
+    """A database's address is known only once its state is made."""
+    return text.format(address=(place.folder / "address").read_text()) if "{" in text else text
+
+
+def time_command(feature: Feature, place: Workplace) -> list[str]:
+    if not feature.command:
+        return ["", ""]
+    place.reset(feature.state)
+    arguments = [with_address(word, place) for word in shlex.split(feature.command)]
+    timed = measure([*GAPBATCH, *arguments], place.folder)
+    if feature.check and not feature.check(json.loads(timed.output)):
+        raise Failed(f"The command did not do the expected work.\n{timed.output}")
+    return [f"{timed.seconds:.2f}", f"{timed.megabytes:.0f}"]
+
+
+def time_call(feature: Feature, place: Workplace) -> list[str]:
+    if not feature.call:
+        return ["", ""]
+    place.reset(feature.state)
+    script = _TIMED_CALL.format(setup=feature.setup, call=with_address(feature.call, place))
+    timed = measure([sys.executable, "-c", script], place.folder)
+    return [f"{float(timed.output):.2f}", f"{timed.megabytes:.0f}"]
+
+
+def time_feature(name: str, size: str, place: Workplace) -> bool:
+    """Print a feature's row, and say whether it worked. A failure does not stop the other rows."""
+    feature, worked = FEATURES[name], True
+    try:
+        cells = [provide_inputs(feature, place.folder.parent, SCALES[size])]
+        cells += [*time_command(feature, place), *time_call(feature, place)]
+    except Unavailable as reason:
+        cells = [f"Skipped: {reason}", "", "", "", ""]
+    except Failed as failure:
+        print(f"{name}: {failure}", file=sys.stderr)
+        cells, worked = ["Failed", "", "", "", ""], False
+    print_row(f"`{name}`", size, *cells)
+    return worked
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("features", nargs="*")
-    arguments = parser.parse_args()
-    print("| Feature | Small: command s | Python s | MB | Large: command s | Python s | MB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for name in arguments.features or FEATURES:
-        cells = [
-            cell
-            for scale in SCALES
-            for cell in time_feature(FEATURES[name], arguments.folder.resolve() / str(scale), scale)
-        ]
-        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+    parser.add_argument("features", nargs="*", metavar="FEATURE", help=", ".join(FEATURES))
+    parser.add_argument("--size", choices=SCALES, help="default: small, and then large")
+    options = parser.parse_intermixed_args()
+    if unknown := [name for name in options.features if name not in FEATURES]:
+        parser.error(f"there is no feature {unknown[0]}; choose from {', '.join(FEATURES)}")
+
+    print_header(["Feature", "Size", "Input"], ["Command s", "MB", "Python s", "MB"])
+    worked = []
+    for size in [options.size] if options.size else SCALES:
+        with workplace(size) as place:
+            worked += [time_feature(name, size, place) for name in options.features or FEATURES]
+    sys.exit(0 if all(worked) else 1)
 
 
 if __name__ == "__main__":

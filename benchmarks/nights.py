@@ -1,6 +1,6 @@
 """Time `gapbatch run` night after night, to show that a night's cost does not grow with history.
 
-python benchmarks/nights.py [--nights 250] [--instruments 500]
+python -m benchmarks.nights [--nights 250] [--instruments 500]
 """
 
 import argparse
@@ -10,22 +10,23 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import inputs
 import polars as pl
-from measure import GAPBATCH, measure
 
 import gapbatch
+from benchmarks.measure import GAPBATCH, measure
+from benchmarks.sessions import UTC, Hours, sessions_between
+from benchmarks.suite.market import FIRST_DAY, vendor_bars
 from gapbatch.core import clock
 
 CONFIG = (
     'store = "store"\n[jobs.us]\nbars = "bars"\nevidence = "evidence"\ncalendar = "XNYS"\n'
-    "start = 2023-01-03\n"
+    f"start = {FIRST_DAY}\n"
 )
 REPEATS = 5
 
 
-def deliver(folder: Path, night: int, hours: tuple[int, int], instruments: int) -> None:
-    inputs.session_bars(hours, instruments).write_parquet(folder / f"bars/{night:04}.parquet")
+def deliver(folder: Path, night: int, hours: Hours, bars: pl.DataFrame) -> None:
+    bars.write_parquet(folder / f"bars/{night:04}.parquet")
     said = pl.DataFrame(
         {
             "layer": ["halt", "heartbeat", "sequence"],
@@ -33,8 +34,7 @@ def deliver(folder: Path, night: int, hours: tuple[int, int], instruments: int) 
         }
     )
     times = {
-        name: pl.lit(time).cast(inputs.UTC)
-        for name, time in zip(("start", "end"), hours, strict=True)
+        name: pl.lit(time).cast(UTC) for name, time in zip(("start", "end"), hours, strict=True)
     }
     rows = said.with_columns(**times, source="layer", evidence_id=pl.col("layer") + str(night))
     rows.write_parquet(folder / f"evidence/{night:04}.parquet")
@@ -58,14 +58,17 @@ def main() -> None:
     parser.add_argument("--nights", type=int, default=250)
     parser.add_argument("--instruments", type=int, default=500)
     arguments = parser.parse_args()
-    seconds = {}
+    if not 3 <= arguments.nights <= 700:
+        parser.error("--nights must be from 3 to 700")
+    sessions = list(sessions_between(FIRST_DAY, "2025-12-31").values())[: arguments.nights]
+    bars, seconds = vendor_bars(arguments.instruments, sessions), {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "gapbatch.toml").write_text(CONFIG)
         for name in ("bars", "evidence"):
             (folder / name).mkdir()
-        for night, hours in enumerate(inputs.sessions(arguments.nights), 1):
-            deliver(folder, night, hours, arguments.instruments)
+        for night, hours in enumerate(sessions, 1):
+            deliver(folder, night, hours, next(bars))
             as_of = clock.iso(hours[1] + 2 * clock.HOUR)
             if night in (2, arguments.nights):
                 seconds[night] = timed_night(folder, as_of)

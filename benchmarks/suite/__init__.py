@@ -1,0 +1,1 @@
+"""What features.py times: the features, their inputs and the states that they start from."""
