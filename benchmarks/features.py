@@ -24,6 +24,7 @@ from benchmarks.suite.databases import Databases, Unavailable
 from benchmarks.suite.states import Workplace
 
 SCALES = {"small": 1, "large": 10}
+# gapbatch loads its parts on first use, so the star import keeps that off the clock.
 _TIMED_CALL = """\
 import time, polars as pl, gapbatch
 from gapbatch import *
