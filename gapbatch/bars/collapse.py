@@ -18,7 +18,7 @@ from gapbatch.bars.validity import digest, is_kind
 from gapbatch.bars.zeros import with_zeros_settled
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
-from gapbatch.core.frames import changes, lookup
+from gapbatch.core.frames import changes, lookup, stretch_numbers
 from gapbatch.core.schemas import MICROS, NUMBER
 from gapbatch.sources import cells, stamps, written_times
 from gapbatch.sources.source import Chunk, Origin
@@ -96,7 +96,7 @@ def _with_members(runs: pl.DataFrame, rows: Rows) -> Collapsed:
     if members["instrument"].has_nulls() or stamp.has_nulls() or not _are_plausible(extremes).all():
         _refuse_bad_row(rows)
     withheld = set(runs["origin"].filter(runs["kind"] == "withheld").unique())
-    counted = runs.drop(keys).hstack([(opens.cum_sum() - 1).alias("member")])
+    counted = runs.drop(keys).hstack([stretch_numbers(opens).alias("member")])
     blank = counted["member"].filter(counted["kind"] == "void").unique()
     members = members.with_columns(
         has_blank_rows=pl.repeat(False, members.height, eager=True).scatter(blank, True)

@@ -16,7 +16,7 @@ from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, cut_at_midnight, stamp_
 from gapbatch.bars.size import Spacings, commonest
 from gapbatch.calendars.model import Calendar
 from gapbatch.core.clock import ALWAYS, DAY, NEVER
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import picked
 from gapbatch.sources.source import Chunk
 
 FEW_INSTRUMENTS = 20
@@ -56,7 +56,7 @@ def _contents(
     chunk: Chunk, collapsed: Collapsed, spacings: dict[int, Spacings], reading: Reading
 ) -> Contents:
     members = collapsed.members
-    runs = collapsed.runs.with_columns(origin=lookup(members["origin"], "member"))
+    runs = collapsed.runs.with_columns(picked(members["origin"], collapsed.runs["member"]))
     files = _files(runs, members, spacings, reading.far_future)
     doubtful = [
         file.origin

@@ -1,10 +1,12 @@
 """Rows that copy the row before, as far as reading can tell. The pipeline judges the stretches."""
 
+from itertools import combinations
+
 import polars as pl
 
 from gapbatch.bars.headers import PRICES
 from gapbatch.bars.validity import Values, is_kind
-from gapbatch.core.frames import changes, lookup
+from gapbatch.core.frames import changes, lookup, picked
 from gapbatch.core.schemas import declare
 
 # What a run of bars says of their values: the fingerprints of its first and its last row, whether
@@ -27,6 +29,7 @@ _FEW_CONTRACTS = 10
 _DIFFERENT_BARS = 4
 # No sum of a few ticks at these weights cancels out.
 _WEIGHTS = (2**0.5, 3**0.5, 5**0.5)
+_ONE, _NONE = pl.lit(1, pl.UInt8), pl.lit(0, pl.UInt8)
 _COUNT, _COPIES = pl.col("count"), pl.col("copies")
 
 
@@ -46,7 +49,7 @@ def detail(values: Values, has_volume: pl.Expr) -> pl.Expr:
     if has_range is not None and "volume" in values:
         volume = values["volume"]
         signs += [has_range & has_volume & (volume > _FEW_CONTRACTS) & (volume % _ROUND_LOT != 0)]
-    first, *others = (sign.fill_null(False).cast(pl.UInt8) for sign in signs)
+    first, *others = (pl.when(sign).then(_ONE).otherwise(_NONE) for sign in signs)
     return sum(others, first)
 
 
@@ -89,9 +92,17 @@ def moving(members: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
     moves = pl.repeat(False, members.height, eager=True)
     if "copies" not in runs:
         return moves
-    varied = runs["member"].filter(~runs["copies"] & (runs["count"] >= _DIFFERENT_BARS))
-    moves = moves.scatter(varied.set_sorted().unique(), True)
-    in_doubt = runs["member", "head", "tail"].filter(~moves[runs["member"]])
+    # Most series show it in one run, or in a few that follow each other.
+    heads = [pl.col("head").shift(n) for n in range(_DIFFERENT_BARS)]
+    in_a_few_runs = pl.all_horizontal(
+        pl.col("member") == pl.col("member").shift(_DIFFERENT_BARS - 1),
+        *(one != other for one, other in combinations(heads, 2)),
+    )
+    shows = runs.select((~_COPIES & (_COUNT >= _DIFFERENT_BARS)) | in_a_few_runs).to_series()
+    moves = moves.scatter(runs["member"].filter(shows).set_sorted().unique(), True)
+    if moves.all():
+        return moves
+    in_doubt = runs["member", "head", "tail"].filter(~picked(moves, runs["member"]))
     bars = in_doubt.select(
         instrument=lookup(members["instrument"], "member"), bar=pl.concat_arr("head", "tail")
     ).explode("bar")

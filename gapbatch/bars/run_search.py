@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from gapbatch.bars.ordering import by_series
 from gapbatch.bars.runs import STAMP, singles
 from gapbatch.bars.size import commonest
 from gapbatch.bars.unfinished import is_saved_before
 from gapbatch.bars.validity import is_kind, kind
 from gapbatch.core import clock
-from gapbatch.core.frames import changes, gathered
-from gapbatch.core.schemas import MICROS, NUMBER
+from gapbatch.core.frames import changes, gathered, narrowed
+from gapbatch.core.schemas import MICROS
 from gapbatch.sources.sheets import Sheet
 
 _RUNS_AT_ONCE = 1_000_000
@@ -22,7 +23,7 @@ _TOLERATED_DISORDER = 1000
 _AS_THEY_COME = pl.selectors.by_name(
     "stamp", "kind", "fingerprint", "detail", "saved_at", require_all=False
 ).as_expr()
-_BY_STAMP = _AS_THEY_COME.sort_by("stamp", maintain_order=True)
+_EMPTY_ROW = pl.DataFrame({"stamp": [None]}, {"stamp": MICROS})
 
 
 def bar_runs(sheet: Sheet, keys: Sequence[str], bar_size: int | None) -> Iterator[pl.DataFrame]:
@@ -51,44 +52,40 @@ def _streamed_runs(
     sheet: Sheet, keys: Sequence[str], spacing: int, top: pl.DataFrame
 ) -> Iterator[pl.DataFrame]:
     """Rows collapse as they stream by, unless the series take turns, as they do in time order."""
+    rows = sheet.rows.select(*keys, _AS_THEY_COME)
     if 2 * top.filter(changes(*keys)).height <= top.height:
-        return sheet.batches(_runs(sheet.rows, keys, spacing), _RUNS_AT_ONCE)
-    batches = sheet.batches(sheet.rows.select(*keys, _AS_THEY_COME), _RUNS_AT_ONCE)
-    order = _AS_THEY_COME if top["stamp"].is_sorted() else _BY_STAMP
-    return (_regrouped(rows, keys, spacing, order) for rows in batches)
+        closed = pl.concat([rows, _EMPTY_ROW.lazy()], how="diagonal")
+        return sheet.batches(_runs(closed, keys, spacing), _RUNS_AT_ONCE)
+    batches = sheet.batches(rows, _RUNS_AT_ONCE)
+    return (_regrouped(rows, keys, spacing) for rows in batches)
 
 
-def _regrouped(
-    rows: pl.DataFrame, keys: Sequence[str], spacing: int, order: pl.Expr
-) -> pl.DataFrame:
-    """The runs of single rows, once each series' are brought together."""
-    series = rows.group_by(keys, maintain_order=True).agg(order)
-    together = series.drop(keys).with_row_index("series").explode(pl.selectors.list())
-    runs = runs_of(together, ["series"], spacing)
-    return series[keys][runs["series"]].hstack(runs.drop("series"))
+def _regrouped(rows: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
+    """The runs of single rows, once each series' are brought together. Files keep their order."""
+    runs = runs_of(by_series(rows, keys), keys, spacing)
+    return runs if runs["origin"].is_sorted() else runs.sort("origin", maintain_order=True)
 
 
 def runs_of(rows: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
-    return _runs(rows.lazy(), keys, spacing).collect(engine="in-memory").rechunk()
+    closed = pl.concat([rows.select(*keys, _AS_THEY_COME), _EMPTY_ROW], how="diagonal")
+    return _runs(closed.rechunk().lazy(), keys, spacing).collect(engine="in-memory").rechunk()
 
 
-def _runs(rows: pl.LazyFrame, keys: Sequence[str], spacing: int) -> pl.LazyFrame:
+def _runs(closed: pl.LazyFrame, keys: Sequence[str], spacing: int) -> pl.LazyFrame:
     """Keep the rows at which a run starts. Each lasts until the next, the last to an empty row."""
-    columns = rows.select(*keys, _AS_THEY_COME)
-    names = columns.collect_schema()
-    closed = pl.concat(
-        [columns, pl.LazyFrame({"stamp": [None]}, {"stamp": MICROS})], how="diagonal"
-    )
-    closed = closed.with_row_index("row").with_columns(new=changes(*keys), step=STAMP.diff())
-    new, step, row = pl.col("new"), pl.col("step"), pl.col("row").cast(NUMBER)
-    starts = new | changes("kind") | step.ne_missing(spacing)
+    names, row = closed.collect_schema(), narrowed(pl.col("row"))
+    new, step = pl.col("new"), pl.col("step")
+    beside = {"new": changes(*keys), "step": STAMP.diff(), "turns": changes("kind")}
+    starts = new | pl.col("turns") | step.ne_missing(spacing)
     ends = {"count": row.shift(-1) - row}
     if "fingerprint" in names:
-        closed = closed.rename({"fingerprint": "head"}).with_columns(tail=pl.col("head").shift())
+        closed = closed.rename({"fingerprint": "head"})
+        beside["tail"], ends["tail"] = pl.col("head").shift(), pl.col("tail").shift(-1)
+    closed = closed.with_row_index("row").with_columns(**beside)
+    if "fingerprint" in names:
         is_copy = (pl.col("head") == pl.col("tail")) & ~new & (step > 0)
         closed = closed.with_columns(copies=is_copy.fill_null(False))
         starts |= changes("copies")
-        ends["tail"] = pl.col("tail").shift(-1)
     if "saved_at" in names:
         # Rows that follow each other show that a bar is no longer than their spacing.
         early = is_saved_before(STAMP + spacing, spacing)
@@ -96,7 +93,7 @@ def _runs(rows: pl.LazyFrame, keys: Sequence[str], spacing: int) -> pl.LazyFrame
     return (
         closed.filter(starts)
         .with_columns(**ends, spacing=pl.lit(spacing, MICROS))
-        .drop("row", "new", "step")
+        .drop("row", "new", "step", "turns")
         .drop_nulls("count")
     )
 
@@ -114,7 +111,7 @@ def _in_order(runs: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataF
     backwards = ((stamp[1:] < stamp[:-1]) & ~opens[1:]).sum()
     if max(backwards, stretches.height - stretches.n_unique()) <= tolerated:
         return runs
-    return _regrouped(rows_of(runs), keys, spacing, _BY_STAMP)
+    return _regrouped(rows_of(runs), keys, spacing)
 
 
 def _quantised(trades: pl.LazyFrame, keys: Sequence[str], quantum: int) -> pl.LazyFrame:

@@ -9,7 +9,7 @@ from gapbatch.core import intervals
 from gapbatch.core.clock import DAY
 from gapbatch.core.frames import ceil_div
 from gapbatch.core.intervals import END, START
-from gapbatch.core.schemas import MICROS, NUMBER, declare
+from gapbatch.core.schemas import DAY_NUMBER, MICROS, NUMBER, declare
 
 # A `close_label` sits on its bar's last microsecond, so that a stamp always lies in its slot.
 RUNS = declare(
@@ -99,6 +99,10 @@ def cut_at_midnight(runs: pl.DataFrame) -> pl.DataFrame:
 
 def by_day(runs: pl.DataFrame, days: Schedule) -> pl.DataFrame:
     """Runs that lie within some days of a calendar, cut so that each has one `day`."""
+    if runs.height:
+        first, last = pl.select(days.day_at(pl.lit(pl.Series(stamp_span(runs))))).to_series()
+        if first == last:
+            return runs.with_columns(day=pl.lit(first, DAY_NUMBER))
     dated = runs.with_columns(day=days.day_at(STAMP))
     if dated.select((pl.col("day") == days.day_at(LAST_STAMP)).all()).item():
         return dated

@@ -26,7 +26,7 @@ from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import DAYS_AHEAD
 from gapbatch.core.clock import ALWAYS, DAY, NEVER
 from gapbatch.core.errors import InputError
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import lookup, picked
 from gapbatch.core.schemas import MICROS, NAMES, NUMBER, declare
 from gapbatch.core.workers import Workers
 from gapbatch.sources.groups import Group, grouped, read_group
@@ -243,7 +243,8 @@ class Scan:
 def renumbered(runs: pl.DataFrame, numbers: pl.Series | None) -> pl.DataFrame:
     if numbers is None:
         return runs
-    return runs.with_columns(series=lookup(numbers, "series")).drop_nulls("series")
+    renamed = runs.with_columns(series=picked(numbers, runs["series"]))
+    return renamed.drop_nulls("series") if numbers.has_nulls() else renamed
 
 
 def _read_group(

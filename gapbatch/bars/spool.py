@@ -1,5 +1,6 @@
 """Runs kept in order of day: in memory at first, and then in a temporary file."""
 
+import os
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,15 +8,14 @@ from typing import IO, NamedTuple
 
 import polars as pl
 
+from gapbatch.bars.packing import Recipe, packed, unpacked
 from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, clipped
 from gapbatch.core.clock import DAY
-from gapbatch.core.schemas import MICROS, NUMBER
 
 MEMORY_BYTES = 64 << 20
 # Small frames wait for each other, so that loading a day touches few pages.
 _WAITING_RUNS = 400_000
 _PAGE_RUNS = 50_000
-_SHRUNK = ("series", "count", "file")
 
 
 class _Day(NamedTuple):
@@ -29,11 +29,9 @@ class _Day(NamedTuple):
 
 class _Page(NamedTuple):
     days: list[_Day]
-    # What all its runs share.
-    spacing: int
-    close_label: bool
-    # Their other columns, or the offset and length of those in the file.
-    runs: pl.DataFrame | tuple[int, int]
+    recipe: Recipe
+    # The packed runs, or their offset in the file.
+    runs: pl.DataFrame | int
 
 
 class Spool:
@@ -62,7 +60,7 @@ class Spool:
                 runs = runs.sort("day", maintain_order=True)
             days = runs.set_sorted("day").group_by("day", maintain_order=True)
             totals = days.agg(pl.len(), COUNT.sum(), STAMP.min(), pl.max("last"))
-            rest, row = runs.drop("day", "last", "spacing"), 0
+            rest, row = runs.drop("day", "last").with_columns(close_label=close_label), 0
             page: list[_Day] = []
             for day, length, rows, first, last in totals.iter_rows():
                 self.runs_by_day[day] += length
@@ -70,37 +68,34 @@ class Spool:
                 page.append(_Day(row, length, first, last))
                 row += length
                 if row >= min(_PAGE_RUNS, rest.height):
-                    self._pages.append(_Page(page, spacing, close_label, self._stored(rest[:row])))
+                    kept, recipe = packed(rest[:row], spacing)
+                    self._pages.append(_Page(page, recipe, self._stored(kept)))
                     rest, row, page = rest[row:], 0, []
         self._waiting.clear()
         self._waiting_runs = 0
 
-    def _stored(self, runs: pl.DataFrame) -> pl.DataFrame | tuple[int, int]:
-        runs = runs.with_columns(runs[name].shrink_dtype() for name in _SHRUNK)
+    def _stored(self, runs: pl.DataFrame) -> pl.DataFrame | int:
         self._held_bytes += int(runs.estimated_size())
         if self._held_bytes <= MEMORY_BYTES:
             return runs
-        self._file = self._file or tempfile.TemporaryFile(prefix="gapbatch-")  # noqa: SIM115
-        offset = self._file.seek(0, 2)
-        return offset, self._file.write(runs.write_ipc(None).getbuffer())
+        self._file = self._file or tempfile.TemporaryFile(buffering=0, prefix="gapbatch-")  # noqa: SIM115
+        offset = self._file.seek(0, os.SEEK_END)
+        runs.write_ipc_stream(self._file)
+        return offset
 
     def _loaded(self, page: _Page) -> pl.DataFrame:
         if isinstance(page.runs, pl.DataFrame):
             return page.runs
         assert self._file
-        self._file.seek(page.runs[0])
-        return pl.read_ipc(self._file.read(page.runs[1]))
+        self._file.seek(page.runs)
+        return pl.read_ipc_stream(self._file)
 
     def pages(self, start: int, end: int) -> Iterator[pl.DataFrame]:
         """The rows that are stamped from `start` up to `end`."""
         for page in self._pages:
             if days := [day for day in page.days if day.first < end and day.last >= start]:
-                runs = self._loaded(page)[days[0].row : days[-1].row + days[-1].length]
-                runs = runs.with_columns(
-                    pl.col(_SHRUNK).cast(NUMBER),
-                    spacing=pl.lit(page.spacing, MICROS),
-                    close_label=page.close_label,
-                )
+                row, length = days[0].row, days[-1].row + days[-1].length - days[0].row
+                runs = unpacked(self._loaded(page), page.recipe, row, length)
                 overruns = days[0].first < start or days[-1].last >= end
                 yield clipped(runs, start, end) if overruns else runs
 

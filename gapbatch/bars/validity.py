@@ -59,13 +59,15 @@ def row_kind(values: Values, settled: bool = False) -> pl.Expr:
     has_volume = (volume > 0) & volume.is_not_nan()
     # A lone price may be a rate or a spread, and truly zero.
     all_zero = pl.all_horizontal(len(prices) > 1, *(price == 0 for price in prices))
+    has_a_price = prices[0] != 0 if prices else True
     sound = _is_sound(values, _ROUNDING)
     if settled:
         traded = {name: value for name, value in values.items() if name != "close"}
         sound = _is_sound(traded, _ROUNDING) & _is_sound(values, _SETTLEMENT)
     unsound = ~sound.fill_null(False) | all_zero
     return (
-        pl.when(_is_sound(values, 0) & has_volume & ~all_zero).then(kind("traded"))
+        # Nearly all rows stop at the first test, so it is a cheap one.
+        pl.when(_is_sound(values, 0) & has_volume & has_a_price).then(kind("traded"))
         .when(all_zero & has_volume).then(kind("at_zero"))
         .when(no_prices).then(kind("void"))
         .when(unsound | bad_volume).then(kind("invalid"))

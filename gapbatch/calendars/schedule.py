@@ -8,7 +8,7 @@ import polars as pl
 from gapbatch.calendars.hours import overlap, without
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock, zones
-from gapbatch.core.frames import conform, count_up_to, lookup
+from gapbatch.core.frames import conform, count_up_to, lookup, narrowed
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import DAY_NUMBER, MICROS, declare
 
@@ -42,7 +42,7 @@ class Schedule(NamedTuple):
 
     def day_at(self, instants: pl.Expr) -> pl.Expr:
         row = count_up_to(self.days["end"], instants)
-        return row.cast(DAY_NUMBER) + int(self.days.item(0, "day"))
+        return narrowed(row) + int(self.days.item(0, "day"))
 
 
 def slot_origin(anchor: str) -> pl.Expr:

@@ -41,6 +41,12 @@ def rows_where(holds: pl.Series) -> pl.Series:
     return holds.to_frame("holds").with_row_index().to_series().filter(holds)
 
 
+def stretch_numbers(opens: pl.Series) -> pl.Series:
+    """Each row's stretch, counted from 0, where the first row and some others each open one."""
+    rows = pl.int_range(len(opens), dtype=pl.UInt32, eager=True)
+    return rows.filter(opens)[1:].search_sorted(rows, "right").set_sorted()
+
+
 def narrowed(numbers: Column) -> Column:
     """Row numbers and counts as 32 bits. They always fit, and checking takes ten times as long."""
     return numbers.cast(pl.Int32, wrap_numerical=True)

@@ -1,5 +1,6 @@
 """Parquet files. Those with the same columns are scanned as one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gapbatch.sources import remote
-from gapbatch.sources.footers import read_footer, suits_polars, written_by_spark
+from gapbatch.sources.footers import Footer, read_footer, suits_polars
 from gapbatch.sources.frames import frame_chunks
 from gapbatch.sources.overlays import overlaid
 from gapbatch.sources.source import HELD_ROWS, ORIGIN, POLARS_FAILURES, ROW, Chunk, Origin, readable
 
 _MOST_DIGITS = 38
+# A query pays a fixed price for each piece that streams by, so files this short are joined first.
+_SHORT_ROWS = 20_000
 
 
 class Layout(NamedTuple):
@@ -23,19 +26,28 @@ class Layout(NamedTuple):
     in_utc: list[str]
 
 
+class _File(NamedTuple):
+    origin: Origin
+    # None for a file with a type that polars does not take. pyarrow reads it, or says why not.
+    layout: Layout | None
+    rows: int
+
+
 @dataclass(frozen=True)
 class ParquetChunk(Chunk):
     layout: Layout
-    # The rows to read, where one file is too long for one chunk.
+    # The rows to read, where one file is too long for one chunk. The last takes all the rest.
     length: int | None = None
+    held: bool = False
 
     def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
         rows, paths = _scan(self.origins, self.layout), [origin.path for origin in self.origins]
-        if self.length:
+        if self.length or self.origins[0].first_row:
             rows = rows.slice(self.origins[0].first_row, self.length)
         index = pl.col(ORIGIN).cast(pl.Enum(paths)).to_physical()
         origin = index if paths[1:] else pl.lit(0, pl.UInt8).alias(ORIGIN)
-        return rows.select(pl.selectors.by_name(columns), origin, ROW)
+        chosen = rows.select(pl.selectors.by_name(columns), origin, ROW)
+        return chosen.collect().rechunk().lazy() if self.held else chosen
 
 
 def _scan(origins: Sequence[Origin], layout: Layout) -> pl.LazyFrame:
@@ -49,10 +61,12 @@ def _scan(origins: Sequence[Origin], layout: Layout) -> pl.LazyFrame:
 
 
 def parquet_chunks(origins: Sequence[Origin], most_rows: int) -> Iterator[Chunk]:
+    layouts: dict[Footer, Layout | None] = {}
+    files = (_opened(origin, layouts) for origin in origins)
     # A scan of several files would take stamps with and without a zone for the same type.
-    for (layout, _), alike in groupby(origins, lambda one: (_layout(one), _table(one))):
+    for (layout, _), alike in groupby(files, lambda file: (file.layout, _table(file.origin))):
         if layout is None:
-            for origin in alike:
+            for origin, *_ in alike:
                 yield from map(overlaid, frame_chunks(origin, _arrow_batches(origin), most_rows))
         else:
             yield from map(overlaid, _chunks(list(alike), layout, most_rows))
@@ -66,18 +80,25 @@ def _table(origin: Origin) -> object:
     return overlay.columns, overlay.in_utc, overlay.partition.keys()
 
 
-def _layout(origin: Origin) -> Layout | None:
-    """None for a file with a type that polars does not take. pyarrow reads it, or says why not."""
-    options = remote.scan_options(origin.path)
+def _opened(origin: Origin, layouts: dict[Footer, Layout | None]) -> _File:
+    """`layouts` keeps those that are known, since asking polars costs more than a small file."""
     with suppress(OSError, ValueError, *POLARS_FAILURES):
-        footer = read_footer(origin.path)
-        if suits_polars(footer):
-            schema = pl.scan_parquet(origin.path, **options).collect_schema()
-            if all(getattr(kind, "precision", 0) <= _MOST_DIGITS for kind in schema.values()):
-                # Spark's only stamps in nanoseconds are INT96, which it writes in UTC.
-                int96 = (name for name, kind in schema.items() if kind == pl.Datetime("ns"))
-                return Layout(schema, list(int96) if written_by_spark(footer) else [])
-    return None
+        footer, rows = read_footer(origin.path)
+        if footer not in layouts:
+            layouts[footer] = _layout(origin.path, footer)
+        return _File(origin, layouts[footer], rows)
+    return _File(origin, None, 0)
+
+
+def _layout(path: str, footer: Footer) -> Layout | None:
+    if not suits_polars(footer):
+        return None
+    schema = pl.scan_parquet(path, **remote.scan_options(path)).collect_schema()
+    if any(getattr(kind, "precision", 0) > _MOST_DIGITS for kind in schema.values()):
+        return None
+    # Spark's only stamps in nanoseconds are INT96, which it writes in UTC.
+    int96 = (name for name, kind in schema.items() if kind == pl.Datetime("ns"))
+    return Layout(schema, list(int96) if footer.written_by_spark else [])
 
 
 def _arrow_batches(origin: Origin) -> Iterator[Any]:
@@ -87,19 +108,20 @@ def _arrow_batches(origin: Origin) -> Iterator[Any]:
         yield from pq.ParquetFile(handle).iter_batches(HELD_ROWS)
 
 
-def _chunks(origins: Sequence[Origin], layout: Layout, most_rows: int) -> Iterator[Chunk]:
-    first, headers = origins[0], layout.schema.names()
-    with readable(first.file):
-        count = _scan(origins, layout).select(pl.len()).collect().item()
+def _chunks(files: Sequence[_File], layout: Layout, most_rows: int) -> Iterator[Chunk]:
+    origins, headers = [file.origin for file in files], layout.schema.names()
+    count = sum(file.rows for file in files)
     if not any(getattr(kind, "time_zone", None) for kind in layout.schema.values()):
         # Any other kind of stamp has to be looked at, so its column is held whole.
         most_rows = min(most_rows, 2 * HELD_ROWS)
     if count <= most_rows:
-        yield ParquetChunk(origins, headers, layout)
-    elif len(origins) > 1:
-        share = max(1, len(origins) * most_rows // count)
-        for index in range(0, len(origins), share):
-            yield from _chunks(origins[index : index + share], layout, most_rows)
+        are_short = count <= min(HELD_ROWS, _SHORT_ROWS * (len(files) - 1))
+        yield ParquetChunk(origins, headers, layout, held=are_short)
+    elif len(files) > 1:
+        share = math.ceil(len(files) / math.ceil(count / most_rows))
+        for index in range(0, len(files), share):
+            yield from _chunks(files[index : index + share], layout, most_rows)
     else:
         for row in range(0, count, most_rows):
-            yield ParquetChunk([first._replace(first_row=row)], headers, layout, most_rows)
+            length = most_rows if row + most_rows < count else None
+            yield ParquetChunk([origins[0]._replace(first_row=row)], headers, layout, length)
