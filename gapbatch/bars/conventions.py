@@ -40,12 +40,13 @@ def find_layout(sheet: Sheet, chunk: Chunk, reading: Reading) -> VendorLayout:
     role = time_role(sheet)
     spelt = [n for n in {role, "date"} if sheet.has(n) and not sheet.types[n].is_temporal()]
     firsts = pl.DataFrame({"origin": [0]})
-    if sheet.types[role] == pl.String or (spelt and sheet.origins[1:]):
+    is_text = chunk.is_text or sheet.types[role] == pl.String
+    if is_text or (spelt and sheet.origins[1:]):
         rows = sheet.rows.select("origin", *spelt)
         firsts = sheet.collect(
             rows.filter(changes("origin")) if sheet.origins[1:] else rows.head(1)
         )
-    texts = firsts[role] if sheet.types[role] == pl.String else [""] * firsts.height
+    texts = firsts[role].cast(pl.String) if is_text else [""] * firsts.height
     layouts = {
         reading.layout(chunk.headers, sheet.origins[index], text or "")
         for index, text in zip(firsts["origin"], texts, strict=True)

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple, cast
 
 import polars as pl
 
+from gapbatch.core.frames import picked
+
 _WIDTHS = ((2**8, pl.UInt8), (2**16, pl.UInt16), (2**32, pl.UInt32))
 _PACKED = ("series", "stamp", "count", "file", "kind", "spacing", "close_label")
 
@@ -44,16 +46,22 @@ def _in_steps(offsets: pl.Series, step: int) -> tuple[pl.Series, int]:
     return (steps, step) if (steps * step == offsets).all() else (offsets, 1)
 
 
-def unpacked(kept: pl.DataFrame, recipe: Recipe, row: int, length: int) -> pl.DataFrame:
-    """So many of the runs, from one row on."""
+def unpacked(
+    kept: pl.DataFrame, recipe: Recipe, rows: range, wanted: pl.Series | None = None
+) -> pl.DataFrame:
+    """Some rows of the runs. `wanted` has a flag for each series, where not all are."""
+    kept, length = kept.slice(rows.start, len(rows)), len(rows)
+    if wanted is not None:
+        chosen = picked(wanted, _restored("series", kept, recipe, length))
+        kept, length = pl.DataFrame([column.filter(chosen) for column in kept]), int(chosen.sum())
+    return pl.DataFrame([_restored(name, kept, recipe, length) for name in recipe.names])
 
-    def restored(name: str) -> pl.Series:
-        if name in recipe.shared:
-            return recipe.shared[name].new_from_index(0, length)
-        column = kept[name].slice(row, length)
-        if name not in recipe.scales:
-            return column
-        least, step, kind = recipe.scales[name]
-        return column.cast(kind, wrap_numerical=True) * step + least
 
-    return pl.DataFrame(list(map(restored, recipe.names)))
+def _restored(name: str, kept: pl.DataFrame, recipe: Recipe, length: int) -> pl.Series:
+    if name in recipe.shared:
+        return recipe.shared[name].new_from_index(0, length)
+    if name not in recipe.scales:
+        return kept[name]
+    least, step, kind = recipe.scales[name]
+    steps = kept[name].cast(kind, wrap_numerical=True)
+    return (steps * step if step > 1 else steps) + least

@@ -49,7 +49,7 @@ def read_rows(chunk: Chunk, reading: Reading) -> Iterator[Rows]:
     wanted = {header: role for table in tables for role, header in table.roles.items()}
     numbers = [header for header, role in wanted.items() if role in (*VALUES, "size")]
     with readable(chunk.origins[0].file):
-        scan = chunk.scan(list(wanted), numbers)
+        scan = chunk.scan(list(wanted), numbers, tables[0].roles.get("timestamp", ""))
         # A wide table is read once for all its tickers.
         scan = scan.collect().lazy() if tables[1:] else scan
     for table in tables:

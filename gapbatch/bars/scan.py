@@ -205,12 +205,17 @@ class Scan:
         return infer_size(spacings) if len(firsts) > 2 else None
 
     def pages(
-        self, calendar: Calendar, start: int, end: int, spool: Spool | None = None
+        self,
+        calendar: Calendar,
+        start: int,
+        end: int,
+        spool: Spool | None = None,
+        wanted: pl.Series | None = None,
     ) -> Iterator[pl.DataFrame]:
         """The runs from `start` up to `end`. Bars of a day or more are stamped `at_the_open`."""
         spool, size = spool or self.spools[calendar], self.size
         if size < DAY:
-            yield from spool.pages(start, end)
+            yield from spool.pages(start, end, wanted)
             return
         margin = max(2 * size, DAYS_AHEAD * DAY)
         pages = spool.pages(start - margin, end + margin)
@@ -231,7 +236,8 @@ class Scan:
         spool: Spool | None = None,
     ) -> pl.DataFrame:
         """`numbers` gives each scanned series another, or null to leave it out."""
-        pages = self.pages(calendar, start, end, spool)
+        wanted = numbers.is_not_null() if numbers is not None and numbers.has_nulls() else None
+        pages = self.pages(calendar, start, end, spool, wanted)
         chosen = [renumbered(runs, numbers) for runs in pages]
         return pl.concat([RUNS.to_frame(), *chosen], how="diagonal", rechunk=True)
 

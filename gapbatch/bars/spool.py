@@ -90,12 +90,14 @@ class Spool:
         self._file.seek(page.runs)
         return pl.read_ipc_stream(self._file)
 
-    def pages(self, start: int, end: int) -> Iterator[pl.DataFrame]:
-        """The rows that are stamped from `start` up to `end`."""
+    def pages(
+        self, start: int, end: int, wanted: pl.Series | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """The rows stamped from `start` up to `end`. `wanted` has a flag for each series."""
         for page in self._pages:
             if days := [day for day in page.days if day.first < end and day.last >= start]:
-                row, length = days[0].row, days[-1].row + days[-1].length - days[0].row
-                runs = unpacked(self._loaded(page), page.recipe, row, length)
+                rows = range(days[0].row, days[-1].row + days[-1].length)
+                runs = unpacked(self._loaded(page), page.recipe, rows, wanted)
                 overruns = days[0].first < start or days[-1].last >= end
                 yield clipped(runs, start, end) if overruns else runs
 

@@ -47,7 +47,7 @@ def cut_days(loader: Loader, ranges: Sequence[DayRange], twins: Spool | None) ->
             else:
                 shards = math.ceil(divisible) if divisible > SHARDS_FROM else 1
                 cuts.append(Cut((day, day), min(shards, loader.series.height)))
-                room = 1 - share
+                room = max(1 - share, 0)
         yield from cuts
 
 

@@ -1,7 +1,7 @@
 """Small idioms on frames that many stages share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -106,17 +106,18 @@ def bounds_of(key: pl.Series, count: int) -> pl.Series:
     return key.search_sorted(pl.int_range(count + 1, dtype=key.dtype, eager=True), "left")  # type: ignore[call-overload,no-any-return]
 
 
+def totals_between(amounts: pl.Series, bounds: pl.Series) -> pl.Series:
+    """The sum of the amounts from each of some sorted rows up to the next."""
+    if not (amounts != 0).any():
+        return pl.zeros(len(bounds) - 1, amounts.dtype, eager=True).alias(amounts.name)
+    reached = running_total(amounts)[bounds]
+    return (reached[1:] - reached[:-1]).alias(amounts.name)
+
+
 def totals_by(frame: pl.DataFrame, key: pl.Series, count: int) -> pl.DataFrame:
     """Each column's sum for each key from 0 up to `count`. The rows are in order of key."""
     bounds = bounds_of(key, count)
-
-    def sums(column: pl.Series) -> pl.Series:
-        if not (column != 0).any():
-            return pl.zeros(count, column.dtype, eager=True).alias(column.name)
-        reached = running_total(column)[bounds]
-        return (reached[1:] - reached[:-1]).alias(column.name)
-
-    return pl.DataFrame(list(map(sums, frame)))
+    return pl.DataFrame([totals_between(column, bounds) for column in frame])
 
 
 def distinct(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[pl.DataFrame, pl.Series]:
@@ -131,6 +132,18 @@ def distinct(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[pl.DataFrame,
 def once_each(
     frame: pl.DataFrame, columns: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
-    """Add the columns that `work` makes of some others, doing it once for each distinct value."""
-    values, number = distinct(frame, columns)
-    return frame.with_columns(work(values)[number])
+    """Add the columns that `work` makes of some rows: one for each distinct value of `columns`.
+
+    These hold row numbers or enums, so a table with a cell for each value replaces a join.
+    """
+    rows = pl.int_range(frame.height, dtype=pl.UInt32, eager=True)
+    number, examples = rows * 0, rows.head(1)
+    for column in frame[list(columns)]:
+        codes = (column.to_physical().cast(pl.UInt32) + 1).fill_null(0)
+        cell, size = (
+            codes * len(examples) + number,
+            (cast(int, codes.max() or 0) + 1) * len(examples),
+        )
+        example = pl.repeat(None, size, dtype=pl.UInt32, eager=True).scatter(cell, rows)
+        examples, number = example.drop_nulls(), (example.is_not_null().cum_sum() - 1)[cell]
+    return frame.with_columns(picked(column, number) for column in work(frame[examples]))

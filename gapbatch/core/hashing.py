@@ -8,12 +8,14 @@ _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
 def mixed(frame: pl.DataFrame, *parts: str | pl.Expr) -> pl.Series:
     """A hash of each row's integers: SplitMix64's scrambler, applied after each is added."""
-    state = pl.col("hash")
-    hashed = frame.with_columns(hash=pl.lit(0, pl.UInt64))
+    state = pl.zeros(frame.height, pl.UInt64, eager=True)
     for part in parts:
-        value = (pl.col(part) if isinstance(part, str) else part).to_physical()
-        added = state + value.cast(pl.UInt64, wrap_numerical=True) + pl.lit(_INCREMENT, pl.UInt64)
-        hashed = hashed.with_columns(added)
+        value = frame.select(part).to_series().to_physical()
+        state = state + value.cast(pl.UInt64, wrap_numerical=True) + _unsigned(_INCREMENT)
         for shift, factor in _ROUNDS:
-            hashed = hashed.with_columns((state ^ state // 2**shift) * pl.lit(factor, pl.UInt64))
-    return hashed["hash"]
+            state = (state ^ state // _unsigned(2**shift)) * _unsigned(factor)
+    return state.alias("hash")
+
+
+def _unsigned(number: int) -> pl.Series:
+    return pl.Series([number], dtype=pl.UInt64)

@@ -9,9 +9,9 @@ import polars as pl
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import intervals
 from gapbatch.core.clock import MILLISECOND
-from gapbatch.core.frames import lookup
+from gapbatch.core.frames import lookup, picked
 from gapbatch.core.hashing import mixed
-from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.intervals import LENGTH
 from gapbatch.core.schemas import SERIES
 from gapbatch.core.vocabulary import LEDGER_CLASSES
 
@@ -48,12 +48,12 @@ def merged(
 def with_bounds(rows: pl.DataFrame, grid: Grid, hashes: pl.Series) -> pl.DataFrame:
     """Add each row's times and its `id_hash`. `hashes` are the series', by their numbers."""
     timed = rows.with_columns(
-        lookup(grid.slots["stamp"] // MILLISECOND, START).alias(START_MS),
-        lookup(grid.slots["closes"] // MILLISECOND, END - 1).alias(END_MS),
+        picked(grid.slots["stamp"] // MILLISECOND, rows["start"]).alias(START_MS),
+        picked(grid.slots["closes"] // MILLISECOND, rows["end"] - 1).alias(END_MS),
         session_date=pl.col("day").cast(pl.Date),
         missing_bars_count=LENGTH.cast(pl.Int64),
     )
-    return with_id_hash(timed, lookup(hashes, "series"))
+    return with_id_hash(timed, pl.lit(picked(hashes, rows["series"])))
 
 
 def with_id_hash(rows: pl.DataFrame, series_hash: pl.Expr) -> pl.DataFrame:

@@ -18,12 +18,12 @@ _STATE = ("hold", "reason", "status", "next_retry_at_ms", "next_retry_at_utc")
 
 
 def gaps_table(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.DataFrame:
-    """`gaps` are merged diagnoses. The table is in the order of the ledger's key."""
+    """`gaps` are merged diagnoses."""
     settings = plan.settings
     rules = Rules(settings.finality_delay, settings.backoff, settings.confirmed)
 
     def stated(cases: pl.DataFrame) -> pl.DataFrame:
-        rows = cases.with_columns(pl.col("classification", "hint").cast(pl.String), **FIRST_SEEN)
+        rows = cases.select(pl.col("classification", "hint").cast(pl.String), END_MS, **FIRST_SEEN)
         state = with_state(rows, rules, plan.as_of // MILLISECOND).select(
             *_STATE, gap_end_close_time_utc=utc_text(pl.col(END_MS))
         )
@@ -33,17 +33,10 @@ def gaps_table(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.DataFrame:
         return as_enums(starts.select(gap_start_open_time_utc=utc_text(pl.col(START_MS))))
 
     runs = gaps.select("series", "day", "start", "end", "classification", "hint", generation=0)
-    rows = _in_key_order(with_bounds(runs, grid, plan.series_hashes))
-    rows = once_each(once_each(rows, [END_MS, "classification", "hint"], stated), [START_MS], spelt)
+    rows = with_bounds(runs, grid, plan.series_hashes)
+    rows = once_each(once_each(rows, ["end", "classification", "hint"], stated), ["start"], spelt)
     rows = rows.with_columns(gap_id=gap_id(), parent_gap_id=constant(None), attempts=0)
     return as_table(with_series_columns(plan, rows), schemas.GAPS)
-
-
-def _in_key_order(rows: pl.DataFrame) -> pl.DataFrame:
-    """By start, then by id. Many short sorts take less time than one long one."""
-    by_start = rows["start", "id_hash"].with_row_index("row").group_by("start")
-    order = by_start.agg(pl.col("row").sort_by("id_hash")).sort("start")["row"].explode()
-    return rows.drop("start", "end")[order]
 
 
 def largest_gaps(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.LazyFrame:

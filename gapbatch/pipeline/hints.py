@@ -12,7 +12,7 @@ from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core import intervals
 from gapbatch.core.clock import DAY, HOUR, MINUTE
-from gapbatch.core.frames import bounds_of, ceil_div, conform, lookup, picked, running_total
+from gapbatch.core.frames import bounds_of, ceil_div, conform, lookup, picked, totals_between
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import HINT, declare
 from gapbatch.pipeline import usual
@@ -112,9 +112,9 @@ def _trading(
     if dark.height:
         own = intervals.subtract(whole.on_feeds(own), dark, "feed_id").drop("feed_id")
     bounds = bounds_of(own["instrument_day"], days.height)
-    absent = running_total(own["end"] - own["start"])[bounds]
-    counts = pl.DataFrame({"gaps": bounds, "absent": absent}).cast(pl.Int64)
-    return Trading(days.hstack(counts[1:] - counts[:-1]), own, dark)
+    gaps, absent = bounds[1:] - bounds[:-1], totals_between(own["end"] - own["start"], bounds)
+    counted = days.with_columns(gaps=gaps.cast(pl.Int64), absent=absent.cast(pl.Int64))
+    return Trading(counted, own, dark)
 
 
 def _coarse(trading: Trading) -> pl.DataFrame:

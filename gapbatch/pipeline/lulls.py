@@ -6,7 +6,7 @@ import polars as pl
 
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import intervals
-from gapbatch.core.frames import changes, picked
+from gapbatch.core.frames import changes, picked, rows_where, totals_between
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.pipeline import usual
 
@@ -105,12 +105,17 @@ def find_lulls(trading: Trading, grid: Grid) -> pl.DataFrame:
 
 def _joined(absences: pl.DataFrame, dark: pl.DataFrame) -> pl.DataFrame:
     between = absences.select("feed_id", start=pl.min_horizontal(END.shift(), START), end=START)
-    apart = between.select(LENGTH - intervals.shared_length(between, dark, "feed_id")).to_series()
+    apart = between["end"] - between["start"] - intervals.shared_length(between, dark, "feed_id")
     shorter = pl.min_horizontal(LENGTH, LENGTH.shift())
-    opens = changes("instrument_day") | (STRAY_RATIO * pl.lit(apart) > shorter)
-    rows = absences.with_columns(opens=opens, absent=LENGTH.cast(pl.Int64))
-    rows = rows.with_columns(slots=_ABSENT + pl.lit(apart) * ~pl.col("opens"))
-    lulls = rows.group_by(pl.col("opens").cum_sum().set_sorted(), maintain_order=True).agg(
-        pl.col("series", "instrument_day", "start").first(), END.last(), pl.sum("absent", "slots")
+    opens = absences.select(changes("instrument_day") | (shorter < apart * STRAY_RATIO)).to_series()
+    lengths = (absences["end"] - absences["start"]).cast(pl.Int64)
+    bounds = rows_where(opens).extend_constant(absences.height, 1)
+    return (
+        absences["series", "instrument_day", "start"]
+        .filter(opens)
+        .with_columns(
+            end=absences["end"][bounds[1:] - 1],
+            absent=totals_between(lengths, bounds),
+            slots=totals_between(lengths + apart * ~opens, bounds),
+        )
     )
-    return lulls.drop("opens")

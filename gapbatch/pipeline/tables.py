@@ -25,13 +25,8 @@ def constant(text: str | None) -> pl.Expr:
 
 
 def repeated(values: pl.DataFrame, rows: pl.Series) -> list[pl.Series]:
-    """Each column of a small frame, at some row numbers. One value needs no lookup."""
-
-    def column(cells: pl.Series) -> pl.Series:
-        same = len(cells) and cells.to_physical().n_unique() == 1
-        return cells.new_from_index(0, len(rows)) if same else picked(cells, rows)
-
-    return list(map(column, values))
+    """Each column of a small frame, at some row numbers."""
+    return [picked(column, rows) for column in values]
 
 
 def with_series_columns(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:

@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from gapbatch.sources.trimmings import is_no_row, without_footer
 
 _SEPARATORS = ",\t;|"
 _LINES_ABOVE_HEADER = 40
+_EPOCH = re.compile(r"[1-9]\d{9,18}")
 
 
 class Dialect(NamedTuple):
@@ -34,12 +36,10 @@ class DelimitedChunk(Chunk):
     line_counts: Sequence[int]
     is_text = True
 
-    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
-        try:
-            rows = self._parse(columns, numbers)
-        except pl.exceptions.ComputeError:
-            # As text, the cells can be cleaned, or the bad one named.
-            rows = self._parse(columns, ())
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
+        rows = self._typed(columns, dict.fromkeys(numbers, pl.Float64), time)
         if len(self.blocks) == 1:
             return self.numbered(rows)
         if rows.height != sum(self.line_counts):
@@ -47,16 +47,32 @@ class DelimitedChunk(Chunk):
         blocks = pl.int_range(len(self.blocks), dtype=pl.UInt16)
         return self.numbered(rows, blocks.repeat_by(pl.Series(self.line_counts)).explode())
 
+    def _typed(self, columns: Sequence[str], types: Mapping[str, Any], time: str) -> pl.DataFrame:
+        if time and self._starts_with_an_epoch(time):
+            with suppress(pl.exceptions.ComputeError):
+                rows = self._parse(columns, {**types, time: pl.Int64})
+                if not rows[time].has_nulls():
+                    return rows
+        with suppress(pl.exceptions.ComputeError):
+            return self._parse(columns, types)
+        # As text, the cells can be cleaned, or the bad one named.
+        return self._parse(columns, {})
+
+    def _starts_with_an_epoch(self, column: str) -> bool:
+        line = self.blocks[0][: self.blocks[0].index(b"\n")].decode(errors="replace")
+        cells = dict(zip(self.headers, _cells(line, self.separator), strict=False))
+        return bool(_EPOCH.fullmatch(cells.get(column, "")))
+
     def first_rows(self, count: int) -> pl.DataFrame:
         top = b"\n".join(self.blocks[0].split(b"\n", count)[:count]) + b"\n"
-        return replace(self, blocks=[top])._parse(self.headers, ())
+        return replace(self, blocks=[top])._parse(self.headers, {})
 
-    def _parse(self, columns: Sequence[str], numbers: Sequence[str]) -> pl.DataFrame:
+    def _parse(self, columns: Sequence[str], types: Mapping[str, Any]) -> pl.DataFrame:
         lines = pl.scan_csv(
             b"".join(self.blocks),
             has_header=False,
             separator=self.separator,
-            schema={name: pl.Float64 if name in numbers else pl.String for name in self.headers},
+            schema={name: types.get(name, pl.String) for name in self.headers},
             missing_columns="insert",
         )
         return lines.select(pl.selectors.by_name(columns)).collect()

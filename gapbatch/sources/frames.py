@@ -18,7 +18,9 @@ class FrameChunk(Chunk):
     # A polars frame, or an Arrow table, of which only the columns asked for are converted.
     frame: Any
 
-    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
         if isinstance(self.frame, pl.DataFrame):
             return self.numbered(self.frame[list(columns)])
         return self.numbered(from_arrow(self.frame.select(list(columns))))

@@ -15,7 +15,9 @@ class OverlaidChunk(Chunk):
     # One for each origin. They differ only in their partition values.
     overlays: Sequence[Overlay]
 
-    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
         overlay = self.overlays[0]
         names = (overlay.columns[name] for name in columns if name not in overlay.partition)
         rows = self.stored.scan([name for name in names if name in self.stored.headers])

@@ -40,7 +40,9 @@ class ParquetChunk(Chunk):
     length: int | None = None
     held: bool = False
 
-    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
         rows, paths = _scan(self.origins, self.layout), [origin.path for origin in self.origins]
         if self.length or self.origins[0].first_row:
             rows = rows.slice(self.origins[0].first_row, self.length)

@@ -65,8 +65,10 @@ class Chunk(ABC):
     is_text: ClassVar[bool] = False
 
     @abstractmethod
-    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
-        """These columns, ORIGIN and ROW. `numbers` are those that are expected to be numeric."""
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
+        """These columns, ORIGIN and ROW. `numbers` should be numeric, and `time` may be."""
 
     def first_rows(self, count: int) -> pl.DataFrame:
         """A look at all the columns."""

@@ -4,26 +4,44 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 from gapbatch.core import limits
 from gapbatch.core.errors import InputError
 
 BLOCK_BYTES = 16 << 20
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 Blocks = Callable[[], Iterator[bytes]]
+Opener = Callable[[], IO[bytes]]
 
 
-def members(
-    opener: Callable[[], IO[bytes]], file: str, size: int, magic: bytes
-) -> Iterator[tuple[str, Blocks]]:
+@contextmanager
+def _gzip(opener: Opener) -> Iterator[Any]:
+    """ISA-L unpacks twice as quickly as zlib."""
+    from isal import igzip, isal_zlib
+
+    with opener() as packed:
+        try:
+            yield igzip.open(packed)  # type: ignore[no-untyped-call]
+        except isal_zlib.error as error:
+            raise OSError(str(error)) from None
+
+
+def _zstd(opener: Opener) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(opener(), "zstd")
+
+
+_CODECS = {b"\x1f\x8b": _gzip, b"\x28\xb5": _zstd}
+
+
+def members(opener: Opener, file: str, size: int, magic: bytes) -> Iterator[tuple[str, Blocks]]:
     """The unpacked content of a file, or of each file in a zip, with `/` and that one's name."""
     limit = max(limits.UNPACK_FLOOR_BYTES, limits.UNPACK_RATIO * size)
-    if codec := _CODECS.get(magic[:2]):
-        import pyarrow as pa
-
-        yield "", partial(_blocks, lambda: pa.CompressedInputStream(opener(), codec), file, limit)
+    if unpacked := _CODECS.get(magic[:2]):
+        yield "", partial(_blocks, partial(unpacked, opener), file, limit)
         return
     if not magic.startswith(b"PK\x03\x04"):
         yield "", partial(_blocks, opener, file, limit, size)
@@ -48,9 +66,7 @@ def members(
             yield member, partial(_blocks, unpack, file + member, limit, entry.file_size)
 
 
-def _blocks(
-    opener: Callable[[], IO[bytes]], file: str, limit: int, size: int = 0
-) -> Iterator[bytes]:
+def _blocks(opener: Callable[[], Any], file: str, limit: int, size: int = 0) -> Iterator[bytes]:
     total = 0
     step = min(size + 1, BLOCK_BYTES) if size else BLOCK_BYTES
     with opener() as stream:

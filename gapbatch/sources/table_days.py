@@ -48,7 +48,9 @@ class DaysChunk(FrameChunk):
 
     counts: Sequence[int]
 
-    def scan(self, columns: Sequence[str], numbers: Sequence[str] = ()) -> pl.LazyFrame:
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
         ends = pl.lit(pl.Series(self.counts).cum_sum())
         origin = ends.search_sorted(pl.int_range(pl.len()), "right")
         return self.numbered(from_arrow(self.frame.select(list(columns))), origin)

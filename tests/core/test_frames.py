@@ -84,10 +84,13 @@ def test_once_each_works_on_each_value_once():
 
     def shout(values):
         seen.extend(values["word"])
-        return values.select(loud=pl.col("word").str.to_uppercase())
+        return values.select(loud=pl.col("word").cast(pl.String).str.to_uppercase())
 
-    found = frames.once_each(pl.DataFrame({"word": ["b", "a", "b"]}), ["word"], shout)
-    assert (found.rows(), seen) == ([("b", "B"), ("a", "A"), ("b", "B")], ["b", "a"])
+    words = pl.Series(["b", "a", "b", None, "b"], dtype=pl.Enum(["a", "b"]))
+    rows = pl.DataFrame({"word": words, "row": [7, 7, 7, 7, 0]})
+    found = frames.once_each(rows, ["word", "row"], shout)
+    assert found["loud"].to_list() == ["B", "A", "B", None, "B"]
+    assert seen == ["b", None, "a", "b"]
 
 
 @pytest.mark.parametrize("seed", range(5))
