@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from gapbatch.batch import summary
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.schemas import (
     ANOMALIES,
+    EVIDENCE,
     GAPS,
     INSTANT,
     LEDGER,
@@ -33,15 +35,16 @@ def _ledger(snapshot: Snapshot, jobs: Sequence[str]) -> pl.LazyFrame:
 
 
 def _layered(snapshot: Snapshot, keys: Iterable[str], schema: Columns) -> pl.LazyFrame:
-    tables = (
-        snapshot.frame(key)
-        .lazy()
-        .match_to_schema(pl.Schema(schema), missing_columns="insert", extra_columns="ignore")
-        if key.endswith(PARTIAL_TABLE)
-        else parts.scan([snapshot.address(key)], schema)
-        for key in keys
-    )
-    return pl.concat([parts.scan([], schema), *tables])
+    def scan(key: str) -> pl.LazyFrame:
+        if not key.endswith(PARTIAL_TABLE):
+            return parts.scan([snapshot.address(key)], schema)
+        is_long = schema is EVIDENCE
+        rows = Pieces.of(snapshot.frames(key)).scan() if is_long else snapshot.frame(key).lazy()
+        return rows.match_to_schema(
+            pl.Schema(schema), missing_columns="insert", extra_columns="ignore"
+        )
+
+    return pl.concat([parts.scan([], schema), *map(scan, keys)])
 
 
 def stored_table(snapshot: Snapshot, jobs: Sequence[str], table: str) -> pl.LazyFrame:

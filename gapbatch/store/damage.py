@@ -114,7 +114,8 @@ def _cannot_be_read(snapshot: Snapshot, key: str) -> bool:
         if key.endswith(amendments.SUFFIX):
             amendments.text_of(snapshot.objects, key)
         elif key.endswith(PARTIAL_TABLE):
-            snapshot.frame(key)
+            for _ in snapshot.frames(key):
+                pass
         else:
             return is_damaged(snapshot.address(key))
     except DamagedError:

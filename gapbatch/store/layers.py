@@ -33,28 +33,37 @@ class Layer(NamedTuple):
     value: Any
 
 
-def read_layers(objects: Objects, key: str) -> list[Layer]:
+# From the value under a layer to its own.
+Apply = Callable[[Any], Any]
+# From a layer's bytes to the key of the one under it, and the way to its value.
+Decode = Callable[[bytes], tuple[str | None, Apply]]
+Encode = Callable[[Layer | None, Any], bytes]
+
+
+def read_layers(objects: Objects, key: str, decode: Decode | None = None) -> list[Layer]:
     """A layer and those under it, the lowest first."""
-    decode = _decoded_document if key.endswith(".json") else _decoded_table
+    decode = decode or (_decoded_document if key.endswith(".json") else _decoded_table)
     try:
         data = objects.read(key)
         under, apply = decode(data)
     except (OSError, ValueError, *POLARS_FAILURES):
         raise damaged(f"{objects.location}/{key}") from None
-    below = read_layers(objects, under) if under else []
+    below = read_layers(objects, under, decode) if under else []
     try:
         return [*below, Layer(key, len(data), apply(below[-1].value if below else None))]
     except (LookupError, TypeError, *POLARS_FAILURES):
         raise damaged(f"{objects.location}/{key}") from None
 
 
-def next_layer(below: Sequence[Layer], value: Any, beside: int) -> tuple[bytes, str]:
+def next_layer(
+    below: Sequence[Layer], value: Any, beside: int, encode: Encode | None = None
+) -> tuple[bytes, str]:
     """The bytes and suffix of a layer for a new value. Its commit writes `beside` bytes of tables.
 
     Taking in other layers may cost as much as those tables do, unless the layers have piled up.
     """
-    is_table = isinstance(value, pl.DataFrame)
-    encode = _encoded_table if is_table else _encoded_document
+    is_table = not isinstance(value, dict)
+    encode = encode or (_encoded_table if is_table else _encoded_document)
     if is_table and len(below) == 1 and below[0].size <= _SMALL_TABLE_BYTES:
         below = []
     bases = [None, *below]
@@ -75,7 +84,7 @@ def _encoded_document(under: Layer | None, document: dict[str, Any]) -> bytes:
     return compact_json({"under": under.key} | difference(under.value, document))
 
 
-def _decoded_document(data: bytes) -> tuple[str | None, Callable[[Any], Any]]:
+def _decoded_document(data: bytes) -> tuple[str | None, Apply]:
     document = json.loads(data)
     if "under" not in document:
         return None, lambda _: document
@@ -90,36 +99,46 @@ def _encoded_table(under: Layer | None, table: pl.DataFrame) -> bytes:
     old, new = (
         rows.with_columns(pl.col([_RANK] if is_ranked else []) * 0) for rows in (under.value, table)
     )
-    at = pl.col("at")
     both = pl.concat([old, new]).select(row=pl.struct(pl.all()).rank("dense"))
     known, wanted = (
         side.with_columns(repeat=pl.int_range(pl.len()).over("row"))
         for side in (both.head(old.height), both.tail(new.height))
     )
     found = wanted.join(known.with_row_index("at"), known.columns, "left", maintain_order="left")
-    positions = found.select(at.cast(pl.Int64).fill_null(old.height + at.is_null().cum_sum() - 1))
-    runs = positions.group_by(run=(at - pl.int_range(pl.len())).rle_id(), maintain_order=True).agg(
-        at.first(), pl.len()
-    )
-    about = {"under": under.key, "runs": runs["at", "len"].rows(), "is_ranked": is_ranked}
-    added = new.filter(found["at"].is_null())
-    return parts.encode(added, {PARTIAL_TABLE: compact_json(about).decode()})
+    notes = layer_notes(under.key, found["at"], old.height, is_ranked)
+    return parts.encode(new.filter(found["at"].is_null()), notes)
+
+
+def layer_notes(
+    under: str, found: pl.Series, old_height: int, is_ranked: bool = False
+) -> dict[str, str]:
+    """A layer's metadata, given where the old table has each row. A null is the next new row."""
+    at = found.cast(pl.Int32).fill_null(found.is_null().cum_sum().cast(pl.Int32) + (old_height - 1))
+    firsts = (at.diff() != 1).fill_null(True).arg_true()
+    lengths = firsts.shift(-1, fill_value=len(at)) - firsts
+    runs = pl.DataFrame({"at": at.gather(firsts), "len": lengths})
+    about = {"under": under, "runs": runs.rows(), "is_ranked": is_ranked}
+    return {PARTIAL_TABLE: compact_json(about).decode()}
+
+
+def positions_of(runs: list[list[int]]) -> pl.Series:
+    spans = pl.DataFrame(runs, {"at": pl.UInt32, "len": pl.UInt32}, orient="row")
+    each = pl.int_ranges("at", pl.col("at") + pl.col("len"), dtype=pl.UInt32)
+    return spans.select(each.explode()).to_series().drop_nulls()
 
 
 def _ranks() -> pl.Expr:
     return pl.int_range(1, pl.len() + 1)
 
 
-def _decoded_table(data: bytes) -> tuple[str | None, Callable[[Any], Any]]:
+def _decoded_table(data: bytes) -> tuple[str | None, Apply]:
     rows, about = pl.read_parquet(data), pl.read_parquet_metadata(io.BytesIO(data))
     if PARTIAL_TABLE not in about:
         return None, lambda _: rows
     layer = json.loads(about[PARTIAL_TABLE])
 
     def apply(old: pl.DataFrame) -> pl.DataFrame:
-        runs = pl.DataFrame(layer["runs"], {"at": pl.Int64, "len": pl.Int64}, orient="row")
-        positions = runs.select(pl.int_ranges("at", pl.col("at") + pl.col("len")).explode())
-        table = pl.concat([old, rows])[positions.to_series().drop_nulls()]
+        table = pl.concat([old, rows])[positions_of(layer["runs"])]
         if layer["is_ranked"]:
             return table.with_columns(_ranks().cast(table.schema[_RANK]).alias(_RANK))
         return table

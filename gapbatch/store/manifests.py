@@ -16,10 +16,11 @@ import polars as pl
 
 from gapbatch.core import clock
 from gapbatch.core.errors import InputError
+from gapbatch.core.pieces import Pieces
 from gapbatch.sources.source import POLARS_FAILURES
-from gapbatch.store import parts
+from gapbatch.store import long_tables, parts
 from gapbatch.store.folder import FORMAT, require_known_format
-from gapbatch.store.layers import next_layer, read_layers
+from gapbatch.store.layers import Decode, next_layer, read_layers
 from gapbatch.store.objects import DamagedError, Objects, damaged
 from gapbatch.store.patches import compact_json
 from gapbatch.store.upgrades import upgraded_manifest, upgraded_state
@@ -87,9 +88,16 @@ class Snapshot:
         table: pl.DataFrame = self._layered(key)
         return table
 
-    def _layered(self, key: str) -> Any:
+    def frames(self, key: str) -> Iterator[pl.DataFrame]:
+        """A long table, a piece at a time."""
         try:
-            return read_layers(self.objects, key)[-1].value
+            yield from self._layered(key, long_tables.decoded).frames()
+        except POLARS_FAILURES:
+            raise damaged(self.address(key)) from None
+
+    def _layered(self, key: str, decode: Decode | None = None) -> Any:
+        try:
+            return read_layers(self.objects, key, decode)[-1].value
         except DamagedError:
             self.require_kept()
             raise
@@ -184,8 +192,12 @@ class Transaction:
         self._part_bytes += len(data)
         return self._create(folder, data, suffix)
 
-    def revise(self, folder: str, key: str | None, value: pl.DataFrame | dict[str, Any]) -> str:
+    def revise(
+        self, folder: str, key: str | None, value: pl.DataFrame | Pieces | dict[str, Any]
+    ) -> str:
         """Store what differs between a document or a table and the one at `key`, if anything."""
+        if isinstance(value, Pieces):
+            return self._revise_long(folder, key, value)
         below = []
         with suppress(DamagedError):
             below = read_layers(self.base.objects, key) if key else []
@@ -200,6 +212,17 @@ class Transaction:
         if is_same:
             return below[-1].key
         return self._create(folder, *next_layer(below, value, self._part_bytes))
+
+    def _revise_long(self, folder: str, key: str | None, table: Pieces) -> str:
+        # Damage below shows only as its pieces are read. The table is then written whole.
+        layer = None
+        with suppress(DamagedError, long_tables.ScatteredError, *POLARS_FAILURES):
+            below = read_layers(self.base.objects, key, long_tables.decoded) if key else []
+            if below and below[-1].value.rows.schema == table.schema:
+                if long_tables.is_same(below[-1].value, table):
+                    return below[-1].key
+                layer = next_layer(below, table, self._part_bytes, long_tables.encoded)
+        return self._create(folder, *(layer or next_layer([], table, 0, long_tables.encoded)))
 
     def _create(self, folder: str, data: bytes, suffix: str) -> str:
         key = f"{folder}/{self.base.number + 1:010}-{uuid.uuid4().hex[:12]}.{suffix}"
