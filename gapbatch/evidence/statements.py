@@ -1,6 +1,8 @@
 """Evidence rows as statements on a plan's series: who says what of whom, from when to when."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import polars as pl
 
@@ -9,6 +11,7 @@ from gapbatch.calendars.schedule import schedule
 from gapbatch.core.clock import DAY, NEVER
 from gapbatch.core.frames import conform, count_up_to, lookup
 from gapbatch.core.intervals import END, START
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.schemas import LAYER, MICROS, NUMBER, STANCE, declare
 from gapbatch.core.vocabulary import LAYERS
 from gapbatch.evidence.addressing import instrument_key, is_for_feed
@@ -47,15 +50,59 @@ _LONGEST_CLOSURE_DAYS = 60
 NextBars = Callable[[pl.DataFrame], pl.Series]
 
 
+@dataclass(frozen=True)
+class Statements:
+    """A plan's STATEMENTS, roughly in order of time, so that some days need only a few pieces."""
+
+    table: Pieces
+    # The first `start` and the last `end` of each piece.
+    spans: pl.DataFrame
+    # The series that are listened for, if not all.
+    series: pl.Series | None = None
+
+    def narrowed(self, series: pl.Series) -> "Statements":
+        return replace(self, series=series)
+
+    def touching(self, start: int, end: int) -> Iterator[pl.DataFrame]:
+        """Those that touch some time, a piece at once. There is always one."""
+        touches = (START < end) & (END >= start)
+        yield STATEMENTS.to_frame()
+        for number in self.spans.select(touches.arg_true()).to_series():
+            rows = self.table.pieces[number].read().filter(touches)
+            if self.series is not None:
+                rows = rows.filter(pl.col("series").is_in(self.series.implode()).fill_null(True))
+            yield rows
+
+
 def make_statements(
-    evidence: pl.DataFrame, series: pl.DataFrame, calendar: Calendar, next_bars: NextBars
-) -> pl.DataFrame:
+    evidence: Pieces, series: pl.DataFrame, calendar: Calendar, next_bars: NextBars
+) -> Statements:
     """`series` has each one's number, `feed_id` and names."""
-    if evidence.is_empty():
-        return STATEMENTS.to_frame()
+    frames = _statements(evidence, series, calendar, next_bars) if evidence.height else ()
+    table = Pieces.of(conform(rows, STATEMENTS) for rows in chain([STATEMENTS.to_frame()], frames))
+    return Statements(table, table.each(lambda rows: rows.select(START.min(), END.max())))
+
+
+def _statements(
+    evidence: Pieces, series: pl.DataFrame, calendar: Calendar, next_bars: NextBars
+) -> Iterator[pl.DataFrame]:
+    sources = evidence.distinct("source")["source"].sort()
+    first, open_ended = 0, []
+    for rows in evidence.frames():
+        addressed = _addressed(_said(rows.with_row_index("row", first), sources, calendar), series)
+        first += rows.height
+        if addressed["end"].has_nulls():
+            open_ended.append(addressed.filter(END.is_null()))
+        yield addressed.drop_nulls("end")
+    if open_ended:
+        yield from _ended(pl.concat(open_ended), calendar, next_bars)
+
+
+def _said(rows: pl.DataFrame, sources: pl.Series, calendar: Calendar) -> pl.DataFrame:
     is_blanket, layer = pl.col("stance") == "blanket", pl.col("layer")
-    source = pl.col("source").rank("dense") * 2 + pl.col("independent")
-    rows = evidence.with_row_index("row").filter(is_for_calendar(calendar))
+    source = pl.col("source").cast(pl.Enum(sources)).to_physical().cast(NUMBER)
+    source = source * 2 + pl.col("independent")
+    rows = rows.filter(is_for_calendar(calendar))
     rows = rows.select(
         "row",
         "evidence_id",
@@ -73,12 +120,7 @@ def make_statements(
     )
     # Only a calendar can vouch for a time that had not come when it spoke.
     end = pl.when(is_blanket & (layer != "session")).then(pl.min_horizontal(END, "known_at"))
-    rows = rows.with_columns(end=end.otherwise(END)).filter(~is_blanket | (START < END))
-    addressed = _addressed(rows, series)
-    statements = [addressed.drop_nulls("end")]
-    if addressed["end"].has_nulls():
-        statements += _ended(addressed.filter(END.is_null()), calendar, next_bars)
-    return pl.concat(conform(frame, STATEMENTS) for frame in statements)
+    return rows.with_columns(end=end.otherwise(END)).filter(~is_blanket | (START < END))
 
 
 def _addressed(rows: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:

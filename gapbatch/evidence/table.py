@@ -1,11 +1,11 @@
-"""The one evidence table: reading it, and cutting it to what was knowable."""
+"""The one evidence table, and reading it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-from gapbatch.core.errors import InputError
+from gapbatch.core import pieces
 from gapbatch.core.schemas import EVIDENCE, INSTANT
 from gapbatch.core.vocabulary import LAYERS, OPEN_ENDED_STATUSES
 from gapbatch.sources.roles import Vocabulary
@@ -19,6 +19,8 @@ _VOCABULARY = Vocabulary(
     | {"instrument": ["instrument", "symbol|ticker"]},
 )
 _REQUIRED = ("evidence_id", "source", "layer", "status", "start", "end")
+_TIMES = [name for name, kind in SCHEMA.items() if kind == INSTANT]
+_TEXTS = [name for name, kind in SCHEMA.items() if kind == pl.String and name != "layer"]
 KNOWN_AT = pl.coalesce("available_at", "received_at")
 
 
@@ -37,17 +39,18 @@ def evidence_rows(frame: pl.DataFrame, **columns: Any) -> pl.DataFrame:
     )
 
 
-def read_table(source: Source, date_order: str | None) -> pl.DataFrame:
-    sheets = read_sheets([source], _VOCABULARY, _REQUIRED, date_order)
-    return pl.concat([SCHEMA.to_frame(), *map(_validated, sheets)])
+def read_table(source: Source, date_order: str | None) -> Iterator[pl.DataFrame]:
+    yield SCHEMA.to_frame()
+    for sheet in read_sheets([source], _VOCABULARY, _REQUIRED, date_order):
+        # Any of a column's times may show how all of them are written.
+        times = pl.DataFrame([sheet.instants(name, "UTC") for name in _TIMES if sheet.has(name)])
+        for at in range(0, times.height, pieces.PIECE_ROWS):
+            some = sheet.with_rows(sheet.rows.slice(at, pieces.PIECE_ROWS))
+            yield _validated(some, times.slice(at, pieces.PIECE_ROWS))
 
 
-def _validated(sheet: Sheet) -> pl.DataFrame:
-    columns = {
-        name: sheet.instants(name, "UTC") if kind == INSTANT else sheet.text(name)
-        for name, kind in SCHEMA.items()
-        if sheet.has(name) and name not in ("layer", "independent")
-    }
+def _validated(sheet: Sheet, times: pl.DataFrame) -> pl.DataFrame:
+    columns = times.to_dict() | {name: sheet.text(name) for name in _TEXTS if sheet.has(name)}
     layer = sheet.word("layer", [layer.name for layer in LAYERS])
     status = columns["status"].str.to_lowercase()
     for name in ("evidence_id", "source", "start"):
@@ -65,53 +68,3 @@ def _validated(sheet: Sheet) -> pl.DataFrame:
     return evidence_rows(
         frame, layer=layer, status=status, independent=independent, file=sheet.file
     )
-
-
-def knowable(tables: Iterable[pl.DataFrame], as_of: int) -> pl.DataFrame:
-    """The rows that were knowable at the cutoff and not yet withdrawn, each once, by start."""
-    rows = pl.concat([SCHEMA.to_frame(), *tables])
-    # Rows are chosen and ordered by their numbers, so that the wide table is copied only once.
-    keys = rows.select("evidence_id", "start", "supersedes", "file", row=pl.int_range(pl.len()))
-    keys = keys.filter(
-        rows.select(KNOWN_AT.le(pl.lit(as_of).cast(INSTANT)).fill_null(True)).to_series()
-    )
-    if keys["evidence_id"].n_unique() < keys.height:
-        _require_copies(rows[keys.filter(pl.col("evidence_id").is_duplicated())["row"]])
-        keys = keys.unique("evidence_id", keep="first")
-    kept = keys.filter(~pl.col("evidence_id").is_in(_withdrawn(keys).implode()))
-    order = kept.select(pl.col("row").sort_by("start", "evidence_id")).to_series()
-    return pl.DataFrame(
-        [c.head(len(order)) if c.null_count() == len(c) else c.gather(order) for c in rows]
-    )
-
-
-def _require_copies(repeats: pl.DataFrame) -> None:
-    """Rows that share an id must be the same row, as where downloads overlap."""
-    rows = repeats.unique(
-        [name for name in SCHEMA if name != "file"], keep="first", maintain_order=True
-    )
-    clashes = rows.filter(pl.col("evidence_id").is_duplicated())
-    if clashes.height:
-        clash = clashes.filter(pl.col("evidence_id") == clashes[0, "evidence_id"])
-        raise InputError(
-            f"{' and '.join(clash['file'].unique(maintain_order=True)[:2])}: column 'evidence_id': "
-            f"{clash[0, 'evidence_id']!r} names two different rows.",
-            "give a correction its own id, and put the old id in 'supersedes'.",
-        )
-
-
-def _withdrawn(rows: pl.DataFrame) -> pl.Series:
-    """Ids that a knowable row supersedes. A withdrawn correction still withdraws its own target."""
-    links = rows.select("evidence_id", "supersedes", "file").drop_nulls("supersedes")
-    # Peel off corrections that nothing corrects; whatever remains goes round in a circle.
-    looping = links
-    while looping.height:
-        inner = looping.filter(pl.col("evidence_id").is_in(looping["supersedes"].implode()))
-        if inner.height == looping.height:
-            raise InputError(
-                f"{inner[0, 'file']}: column 'supersedes': {inner[0, 'evidence_id']!r} withdraws "
-                "itself, directly or through other rows.",
-                "let each correction supersede an earlier row.",
-            )
-        looping = inner
-    return links["supersedes"]

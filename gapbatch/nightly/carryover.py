@@ -7,6 +7,7 @@ import polars as pl
 
 from gapbatch.core.config import Job
 from gapbatch.core.errors import InputError
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.schemas import NAMES
 from gapbatch.incidents.suspects import SUSPECTS_VERSION
 from gapbatch.nightly import staleness
@@ -71,7 +72,10 @@ class Carryover:
                     )
 
     def stage(
-        self, state: dict[str, Any], whole: Mapping[str, pl.DataFrame], entry: dict[str, Any]
+        self,
+        state: dict[str, Any],
+        whole: Mapping[str, pl.DataFrame | Pieces],
+        entry: dict[str, Any],
     ) -> None:
         """Prepare the commit of a run: its state, its whole tables and its manifest entry."""
         transaction, record, earlier = (
@@ -116,5 +120,5 @@ class Carryover:
             "counts": counts,
         }
 
-    def _stored(self, name: str, rows: pl.DataFrame) -> str:
+    def _stored(self, name: str, rows: pl.DataFrame | Pieces) -> str:
         return self.transaction.revise("memory", self.state.get("whole", {}).get(name), rows)

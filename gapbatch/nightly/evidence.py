@@ -1,13 +1,15 @@
 """Evidence files across runs: each is read once, and what it said is kept."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gapbatch.batch.inputs import Inputs
+from gapbatch.core.pieces import Pieces, evenly
 from gapbatch.evidence.gather import Extract
 from gapbatch.nightly.carryover import Carryover
 from gapbatch.nightly.catalog import file_key, file_version
@@ -43,44 +45,39 @@ class EvidenceFiles:
             if earlier.must_reread or self._versions.get(key) != file_version(one)
         }
 
-    def rows(self, extracts: Mapping[str, Extract]) -> pl.DataFrame | None:
-        """All that is known, given the extracts of the changed files by name."""
-        fresh = [
-            extracts[one.name].rows.with_columns(input=pl.lit(key))
-            for key, one in self.changed.items()
-        ]
-        old = self._earlier.transaction.base.frame(self._key) if self._key else None
-        if old is None and not fresh:
+    def rows(self, extracts: dict[str, Extract]) -> Pieces | None:
+        """All that is known, given the extracts of the changed files by name. It uses them up."""
+        if not (self._key or self.changed):
             return None
-        rows = pl.concat(fresh if old is None else [self._still_known(old, fresh), *fresh])
+        fresh = []
         for key, one in self.changed.items():
-            self._versions[key] = "" if extracts[one.name].withheld else file_version(one)
-        if fresh or old is None or rows.height != old.height:
+            rows, withheld = extracts.pop(one.name)
+            fresh.append(rows.with_text("input", key))
+            self._versions[key] = "" if withheld else file_version(one)
+        gone = self._versions.keys() - self._sources.keys() - self._unreadable
+        old = [Pieces.of(self._still_known(self._key, gone, fresh))] if self._key else []
+        rows = Pieces.joined([*old, *fresh])
+        if fresh or gone:
             self._key = self._earlier.transaction.revise("memory", self._key, rows)
-        return rows.drop("input")
+        return rows.without("input")
 
     def stored(self) -> dict[str, Any]:
         return {"files": self._versions, "key": self._key, "sources": self._listed}
 
-    def _still_known(self, old: pl.DataFrame, fresh: list[pl.DataFrame]) -> pl.DataFrame:
-        old = old.filter(~_INPUT.is_in(list(self.changed)))
-        gone = self._versions.keys() - self._sources.keys() - self._unreadable
-        if not gone:
-            return old
-        archived = self._archived(gone, pl.concat([old, *fresh])) if self._same_listing else set()
+    def _still_known(self, key: str, gone: set[str], fresh: list[Pieces]) -> Iterator[pl.DataFrame]:
+        def unchanged() -> Iterator[pl.DataFrame]:
+            stored = self._earlier.transaction.base.frames(key)
+            return (rows.filter(~_INPUT.is_in(list(self.changed))) for rows in stored)
+
+        archived: set[str] = set()
+        if gone and self._same_listing:
+            archived = self._archived(gone, chain(unchanged(), *(one.frames() for one in fresh)))
         self._versions = {key: v for key, v in self._versions.items() if key not in gone}
         self._versions |= dict.fromkeys(archived)
-        old = old.filter(~_INPUT.is_in(list(gone - archived)))
-        if not fresh:
-            return old
-        # Rows that have come again in another file are that file's to correct.
-        said = ["evidence_id"] if "evidence_id" in old else old.drop("file", "input").columns
-        restated = old.filter(_INPUT.is_in(list(archived))).join(
-            pl.concat(fresh), said, "semi", nulls_equal=True
-        )
-        return old.join(restated, [*said, "input"], "anti", nulls_equal=True)
+        for rows in unchanged():
+            yield _not_restated(rows.filter(~_INPUT.is_in(list(gone - archived))), archived, fresh)
 
-    def _archived(self, gone: set[str], rows: pl.DataFrame) -> set[str]:
+    def _archived(self, gone: set[str], frames: Iterator[pl.DataFrame]) -> set[str]:
         """Files older than all that stay. What any other said is withdrawn with it."""
         earlier = {key for key in gone if self._versions[key] is None}
         if self._earlier.job.archive or gone == earlier:
@@ -88,5 +85,20 @@ class EvidenceFiles:
         if not (self._sources or self._unreadable):
             raise emptied(self._flag)
         time, is_gone = pl.col("time"), _INPUT.is_in(list(gone))
-        newest = rows.group_by("input").agg(time=pl.max("start" if "start" in rows else "last"))
+        of_pieces = pl.concat(
+            rows.group_by("input").agg(time=pl.max("start" if "start" in rows else "last"))
+            for rows in frames
+        )
+        newest = of_pieces.group_by("input").max()
         return earlier | set(newest.filter(is_gone, time < time.filter(~is_gone).min())["input"])
+
+
+def _not_restated(old: pl.DataFrame, archived: set[str], fresh: list[Pieces]) -> pl.DataFrame:
+    """Archived rows that have come again in another file are that file's to correct."""
+    theirs = old.filter(_INPUT.is_in(list(archived)))
+    if theirs.is_empty() or not fresh:
+        return old
+    said = ["evidence_id"] if "evidence_id" in old else old.drop("file", "input").columns
+    again = evenly(Pieces.joined(fresh).frames(*said))
+    restated = pl.concat(theirs.join(rows, said, "semi", nulls_equal=True) for rows in again)
+    return old.join(restated, [*said, "input"], "anti", nulls_equal=True, maintain_order="left")

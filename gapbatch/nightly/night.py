@@ -21,9 +21,11 @@ from gapbatch.calendars.schedule import day_of
 from gapbatch.core import clock, intervals
 from gapbatch.core.errors import InputError
 from gapbatch.core.intervals import END, START
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.schemas import LOSSES, NAMES
 from gapbatch.core.vocabulary import CLASSES
 from gapbatch.evidence.gather import ADAPTERS
+from gapbatch.evidence.statements import Statements
 from gapbatch.incidents.merging import Found
 from gapbatch.ledger.eligibility import rules_of
 from gapbatch.ledger.reconcile import no_longer_expected
@@ -144,10 +146,10 @@ class Night(Batch):
             "rules": repr(rules_of(earlier.job)),
             "ledger": self._ledger.entries,
         }
-        earlier.stage(state, self._whole, entry)
+        earlier.stage(state, {**self._whole, "evidence": self._evidence_table}, entry)
         return news
 
-    def read_evidence(self) -> Mapping[str, pl.DataFrame]:
+    def read_evidence(self) -> Mapping[str, Pieces]:
         changed = {flag: list(files.changed.values()) for flag, files in self._evidence.items()}
         extracts = self.scans.read_evidence(changed)
         found = {flag: files.rows(extracts[flag]) for flag, files in self._evidence.items()}
@@ -181,15 +183,13 @@ class Night(Batch):
     def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
         return self._resumptions.next_bars(plan, rows)
 
-    def loader(self, plan: Plan, evidence: pl.DataFrame, statements: pl.DataFrame) -> Loader:
+    def loader(self, plan: Plan, evidence: Pieces, statements: Statements) -> Loader:
         return ArchiveLoader(
             self.inputs, self.scans, plan, evidence, statements, plan.series,
             archive=self._archive, daily=self._daily, rescan=self._earlier.mode.rescan,
         )  # fmt: skip
 
-    def due_days(
-        self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame
-    ) -> Sequence[DayRange]:
+    def due_days(self, plan: Plan, statements: Statements, evidence: Pieces) -> Sequence[DayRange]:
         calendar = plan.spec.calendar
         stale = self._stale[calendar] = self._stale_days(plan, statements, evidence)
         for purpose, catalog in self._catalogs.items():
@@ -200,7 +200,7 @@ class Night(Batch):
             take_in_daily_bars(plan, stale, self._daily, self.scans, self._sessions)
         return list(_ranges(stale))
 
-    def _stale_days(self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame) -> set[int]:
+    def _stale_days(self, plan: Plan, statements: Statements, evidence: Pieces) -> set[int]:
         name = plan.spec.calendar.name
         digests = staleness.day_digests(plan, statements, evidence)
         known = {} if self._earlier.must_reread else self._digests.get(name, {})
@@ -263,7 +263,7 @@ class Night(Batch):
                 self._sessions.add(loader.plan, days, outcome, is_news=False)
 
     def finish(
-        self, plans: Sequence[Plan], evidence: pl.DataFrame, misdated: pl.DataFrame
+        self, plans: Sequence[Plan], evidence: Pieces, misdated: pl.DataFrame
     ) -> pl.DataFrame:
         earlier = self._earlier
         assert self.roster is not None and self.first_trades is not None
@@ -278,10 +278,10 @@ class Night(Batch):
             UNLISTED: self._unlisted.rows,
             "resumptions": self._resumptions.stored(),
             MISDATED: self._with_earlier_misdated(misdated),
-            "evidence": evidence,
             "incidents": self.settled.incidents,
             JUDGED_LOSSES: self._judged_losses,
         }
+        self._evidence_table = evidence
         self._touched = Standing(self._sessions.stored, self._stale, self._judged_losses)
         return self.settled.raised
 

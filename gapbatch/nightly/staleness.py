@@ -1,7 +1,7 @@
 """A digest of all that decides each day's diagnoses, apart from the files of bars and trades."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any
@@ -15,10 +15,13 @@ from gapbatch.core.config import Job
 from gapbatch.core.frames import lookup
 from gapbatch.core.hashing import mixed
 from gapbatch.core.intervals import END, START
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.settings import CONVENTION, READING
+from gapbatch.evidence.statements import Statements
 from gapbatch.ladder.rungs import CLASSIFIER_VERSION
 from gapbatch.pipeline.plan import Plan
 
+_SAID = ("evidence_id", "source", "layer", "venue", "feed", "feed_session", "independent")
 _SESSION = pl.col("session").to_physical()
 
 
@@ -38,7 +41,7 @@ def window_days(plan: Plan) -> Schedule:
     )
 
 
-def day_digests(plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame) -> dict[str, int]:
+def day_digests(plan: Plan, statements: Statements, evidence: Pieces) -> dict[str, int]:
     """For each day of the window: a sum of hashes of its series, its hours and its evidence."""
     days, hours = window_days(plan)
     hours = hours.with_columns(session_for(plan.spec.size))
@@ -47,7 +50,7 @@ def day_digests(plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame) ->
     if plan.spec.compared:
         theirs = schedule(plan.spec.compared, plan.window.first_day, plan.window.last_day).hours
         terms.append(theirs.select("day", hash=mixed(theirs, END + _SESSION, START)))
-    terms.append(_what_is_said(plan, statements, evidence, hours))
+    terms += _what_is_said(plan, statements, evidence, hours)
     sums = pl.concat(terms).group_by("day").sum().sort("day")
     # Any day of a week or a month bears on its slot.
     period = period_of(pl.col("day"), plan.spec.calendar, plan.spec.size)
@@ -71,16 +74,16 @@ def _expected_series(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
 
 
 def _what_is_said(
-    plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame, hours: pl.DataFrame
-) -> pl.DataFrame:
+    plan: Plan, statements: Statements, evidence: Pieces, hours: pl.DataFrame
+) -> Iterator[pl.DataFrame]:
     sessions = hours.group_by("day", maintain_order=True).agg(START.first(), END.last())
-    heard = intervals.intersect(statements.with_columns(end=END.clip(START + 1)), sessions)
-    rows = evidence.select(
-        "evidence_id", "source", "layer", "venue", "feed", "feed_session", "independent"
-    )
-    what = mixed(heard, lookup(rows.hash_rows(), "row") + pl.col("stance").to_physical())
     whom = lookup(plan.series_hashes, "series").fill_null(0)
-    return heard.select("day", hash=mixed(heard, whom + what, START, END))
+    for some in statements.table.frames():
+        heard = intervals.intersect(some.with_columns(end=END.clip(START + 1)), sessions)
+        said = evidence.gather(heard["row"], *_SAID).hash_rows()
+        what = mixed(heard, pl.lit(said) + pl.col("stance").to_physical())
+        terms = heard.select("day", hash=mixed(heard, whom + what, START, END))
+        yield terms.group_by("day").sum()
 
 
 def conventions(job: Job) -> dict[str, Any]:
