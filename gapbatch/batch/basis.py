@@ -14,6 +14,7 @@ from gapbatch.calendars.advice import hours_advice
 from gapbatch.calendars.periods import SUNDAY
 from gapbatch.core import clock
 from gapbatch.core.json_rows import as_json_rows
+from gapbatch.core.pieces import Pieces
 from gapbatch.pipeline.plan import Plan
 from gapbatch.pipeline.tally import Tally
 
@@ -73,12 +74,17 @@ def columns_read(scans: Scans) -> dict[str, str | None]:
 
 
 def evidence_spans(
-    evidence: pl.DataFrame, tally: Tally, inputs: Inputs, scans: Scans
+    evidence: Pieces, tally: Tally, inputs: Inputs, scans: Scans
 ) -> list[dict[str, Any]]:
     rows = []
     if evidence.height:
-        spans = evidence.group_by("source", "layer").agg(
-            pl.col("start").min(), end=pl.coalesce("end", "start").max(), rows=pl.len()
+        of_pieces = evidence.each(
+            lambda rows: rows.group_by("source", "layer").agg(
+                pl.min("start"), end=pl.coalesce("end", "start").max(), rows=pl.len()
+            )
+        )
+        spans = of_pieces.group_by("source", "layer").agg(
+            pl.min("start"), pl.max("end"), pl.sum("rows")
         )
         rows = as_json_rows(spans.sort("source", "layer").head(_SHOWN_SOURCES))
     for source in scans.activity:
@@ -102,7 +108,7 @@ def notes(
     inputs: Inputs,
     scans: Scans,
     plans: Sequence[Plan],
-    evidence: pl.DataFrame,
+    evidence: Pieces,
     unmatched: Mapping[str, str],
     traded: pl.Series,
 ) -> Iterator[str]:
@@ -151,9 +157,8 @@ def notes(
         )
     for name in ("venue", "feed") if evidence.height else ():
         spelt = {value.upper() for plan in plans for value in plan.series[name].unique()}
-        if foreign := sorted(
-            value for value in evidence[name].drop_nulls().unique() if value.upper() not in spelt
-        ):
+        given = evidence.distinct(name)[name].drop_nulls()
+        if foreign := sorted(value for value in given if value.upper() not in spelt):
             yield (
                 f"Evidence for the {name} {foreign[0]!r} applies to no bars; "
                 f"theirs is {min(spelt)!r}."

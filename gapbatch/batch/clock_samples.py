@@ -44,7 +44,8 @@ def activity_samples(loader: Loader, ranges: Sequence[DayRange], scan: Scan) -> 
 def log_samples(loader: Loader, ranges: Sequence[DayRange], log: str) -> Iterator[Sample]:
     """A log of heartbeats or sequences speaks of the whole feed, so all bars are one series."""
     bars, whole_feed = loader.scans.bars, pl.lit(0, NUMBER).alias("series")
-    rows = loader.evidence.filter(pl.col("source").str.split(":").list.first() == log)
+    is_logged = pl.col("source").str.split(":").list.first() == log
+    rows = loader.evidence.each(lambda rows: rows.filter(is_logged).select("status", START, END))
     rows = rows.select(whole_feed, "status", START.to_physical(), END.to_physical()).drop_nulls()
     failed = pl.col("status").is_in(OPEN_ENDED_STATUSES)
     alive = intervals.subtract(rows.filter(~failed), intervals.union(rows.filter(failed)))

@@ -19,6 +19,7 @@ from gapbatch.calendars.grid import Grid, horizon
 from gapbatch.calendars.schedule import day_start, schedule
 from gapbatch.core import intervals
 from gapbatch.core.intervals import END, START
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.schemas import NAMES, NUMBER
 from gapbatch.evidence.activity import (
     DAY_SPANS,
@@ -27,7 +28,8 @@ from gapbatch.evidence.activity import (
     days_around,
     widest_by_day,
 )
-from gapbatch.evidence.table import knowable
+from gapbatch.evidence.cutoff import knowable
+from gapbatch.evidence.statements import Statements
 from gapbatch.evidence.venue_halts import venue_halts
 from gapbatch.pipeline.plan import VOLUMES, Partition, Plan
 from gapbatch.sources.source import Source
@@ -48,7 +50,7 @@ def next_bars(inputs: Inputs, bars: Scan, plan: Plan, asked: pl.DataFrame) -> pl
     return extent.next_bars(bars, calendar, numbers, asked, plan.as_of)
 
 
-def with_shipped_halts(evidence: pl.DataFrame, plans: Sequence[Plan]) -> pl.DataFrame:
+def with_shipped_halts(evidence: Pieces, plans: Sequence[Plan]) -> Pieces:
     """The evidence, and the venue-wide halts that touch each plan's window."""
     if plans[0].settings.ignore_venue_halts:
         return evidence
@@ -57,7 +59,7 @@ def with_shipped_halts(evidence: pl.DataFrame, plans: Sequence[Plan]) -> pl.Data
         venue_halts(plan.spec.calendar, plan.series["venue"], *_window_span(plan), as_of)
         for plan in plans
     )
-    return knowable([evidence, shipped], as_of) if shipped.height else evidence
+    return knowable([evidence, Pieces.of([shipped])], as_of) if shipped.height else evidence
 
 
 def _window_span(plan: Plan) -> tuple[int, int]:
@@ -73,8 +75,8 @@ class Loader:
     inputs: Inputs
     scans: Scans
     plan: Plan
-    evidence: pl.DataFrame
-    statements: pl.DataFrame
+    evidence: Pieces
+    statements: Statements
     # The rows of the plan's series to load.
     series: pl.DataFrame
     # The SUMS of the bars' volumes, where daily bars are given.
@@ -103,8 +105,7 @@ class Loader:
         return pl.Series(list(self.scans.bars.files), dtype=pl.String)
 
     def narrowed(self, series: pl.DataFrame) -> "Loader":
-        ours = pl.col("series").is_in(series["series"].implode()).fill_null(True)
-        return replace(self, series=series, statements=self.statements.filter(ours))
+        return replace(self, series=series, statements=self.statements.narrowed(series["series"]))
 
     def daily_sources(self, times: pl.DataFrame) -> Sequence[Source]:
         """The files of daily bars that may have rows for some tidy times."""
@@ -129,9 +130,9 @@ class Loader:
     def load(self, days: DayRange, twins: Spool | None, with_activity: bool = True) -> Partition:
         grid, bars = self.plan.grid(*days), self.scans.bars
         asked = (grid.spec.calendar, grid.start, grid.end)
-        statements = self.statements.filter(START < grid.end, END >= grid.start)
+        statements = pl.concat(self.statements.touching(grid.start, grid.end), rechunk=True)
         rows = statements["row"].unique()
-        cited = self.evidence.select("evidence_id", "feed_session")[rows]
+        cited = self.evidence.gather(rows, "evidence_id", "feed_session")
         scans = self.scans.activity.values() if with_activity else ()
         shared = bars.load(*asked, spool=twins).filter(self._is_ours) if twins else None
         return Partition(

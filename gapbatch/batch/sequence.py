@@ -23,8 +23,9 @@ from gapbatch.batch.record import make_record
 from gapbatch.batch.scans import Scans
 from gapbatch.batch.summary import summarise, with_loss
 from gapbatch.batch.window import check_window_early
+from gapbatch.core.pieces import Pieces
 from gapbatch.evidence.gather import evidence_table
-from gapbatch.evidence.statements import make_statements
+from gapbatch.evidence.statements import Statements, make_statements
 from gapbatch.incidents.daily import short_days
 from gapbatch.incidents.merging import Found, find_incidents
 from gapbatch.pipeline.plan import Plan
@@ -92,12 +93,14 @@ class Batch(ABC):
         summary["failed"] = gate.failures(inputs.settings, self.gated(summary), incidents)
         return make_record(inputs, scans.bars, plans, summary)
 
-    def _knowable_evidence(self) -> pl.DataFrame:
+    def _knowable_evidence(self) -> Pieces:
         extracts = self.read_evidence()
-        gate.require_possible(self.inputs.settings, extracts.get("evidence"))
+        table = extracts.get("evidence")
+        kinds = table.distinct("layer", "status", "independent") if table else None
+        gate.require_possible(self.inputs.settings, kinds)
         return evidence_table(extracts, self.inputs.context)
 
-    def _prepared(self, plan: Plan, evidence: pl.DataFrame) -> tuple[Loader, Sequence[DayRange]]:
+    def _prepared(self, plan: Plan, evidence: Pieces) -> tuple[Loader, Sequence[DayRange]]:
         next_bars = partial(self.next_bars, plan)
         statements = make_statements(evidence, plan.series, plan.spec.calendar, next_bars)
         loader = self.loader(plan, evidence, statements)
@@ -121,7 +124,7 @@ class Batch(ABC):
         for name, example in examples.items():
             self.matches[name] = self.matches.get(name, example) and example
 
-    def loader(self, plan: Plan, evidence: pl.DataFrame, statements: pl.DataFrame) -> Loader:
+    def loader(self, plan: Plan, evidence: Pieces, statements: Statements) -> Loader:
         return Loader(self.inputs, self.scans, plan, evidence, statements, plan.series)
 
     def gated(self, summary: Mapping[str, Any]) -> dict[str, float]:
@@ -131,7 +134,7 @@ class Batch(ABC):
         return counts | gate.lost_counts(lost, summary["expected"] - summary["missing"])
 
     @abstractmethod
-    def read_evidence(self) -> Mapping[str, pl.DataFrame]:
+    def read_evidence(self) -> Mapping[str, Pieces]:
         """The extracts of all the evidence files, by flag."""
 
     @abstractmethod
@@ -143,9 +146,7 @@ class Batch(ABC):
         """The start of the bar that ends each open-ended evidence row, or NEVER."""
 
     @abstractmethod
-    def due_days(
-        self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame
-    ) -> Sequence[DayRange]:
+    def due_days(self, plan: Plan, statements: Statements, evidence: Pieces) -> Sequence[DayRange]:
         """The days to diagnose. On return, all that they need has been scanned."""
 
     @abstractmethod
@@ -174,6 +175,6 @@ class Batch(ABC):
 
     @abstractmethod
     def finish(
-        self, plans: Sequence[Plan], evidence: pl.DataFrame, misdated: pl.DataFrame
+        self, plans: Sequence[Plan], evidence: Pieces, misdated: pl.DataFrame
     ) -> pl.DataFrame:
         """Keep what belongs to no partition. Returns the incidents to report, ranked."""

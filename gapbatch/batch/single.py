@@ -13,9 +13,11 @@ from gapbatch.batch.mapping import Encoded
 from gapbatch.batch.scans import Scans
 from gapbatch.batch.sequence import Batch
 from gapbatch.core import clock
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.schemas import TABLES
 from gapbatch.core.settings import Settings
 from gapbatch.core.workers import Workers
+from gapbatch.evidence.statements import Statements
 from gapbatch.incidents.merging import Found, ranked
 from gapbatch.incidents.suspects import SUSPECTS
 from gapbatch.pipeline.plan import Plan
@@ -42,10 +44,10 @@ class _Single(Batch):
         self._plans_done = 0
         self._incidents: list[pl.DataFrame] = []
 
-    def read_evidence(self) -> Mapping[str, pl.DataFrame]:
+    def read_evidence(self) -> Mapping[str, Pieces]:
         extracts = self.scans.read_evidence(self.inputs.sources)
         return {
-            flag: pl.concat(extract.rows for extract in files.values())
+            flag: Pieces.joined(extract.rows for extract in files.values())
             for flag, files in extracts.items()
             if files
         }
@@ -59,9 +61,7 @@ class _Single(Batch):
     def next_bars(self, plan: Plan, rows: pl.DataFrame) -> pl.Series:
         return next_bars(self.inputs, self.scans.bars, plan, rows.select("series", after="start"))
 
-    def due_days(
-        self, plan: Plan, statements: pl.DataFrame, evidence: pl.DataFrame
-    ) -> Sequence[DayRange]:
+    def due_days(self, plan: Plan, statements: Statements, evidence: Pieces) -> Sequence[DayRange]:
         return [(plan.window.first_day, plan.window.last_day)]
 
     def suspects(self, plan: Plan) -> pl.LazyFrame:
@@ -89,12 +89,14 @@ class _Single(Batch):
         return parts.scan(self._held.parts("losses"), TABLES["losses"])
 
     def finish(
-        self, plans: Sequence[Plan], evidence: pl.DataFrame, misdated: pl.DataFrame
+        self, plans: Sequence[Plan], evidence: Pieces, misdated: pl.DataFrame
     ) -> pl.DataFrame:
         if misdated.height:
             self._put("anomalies", "misdated", parts.encode(misdated))
             self.tally.count_anomalies(misdated)
-        whole = {"evidence": evidence, "incidents": ranked(self._incidents)}
+        for number, piece in enumerate(evidence.pieces):
+            self._put("evidence", f"{number:05}" if number else "0", piece.file())
+        whole = {"incidents": ranked(self._incidents)}
         # Every table has a part, so that a reader's glob always matches.
         for table in TABLES.keys() - self._written:
             self._put(

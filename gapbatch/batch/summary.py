@@ -15,6 +15,7 @@ from gapbatch.calendars.schedule import schedule, session_for
 from gapbatch.core import clock
 from gapbatch.core.frames import count_below, lookup
 from gapbatch.core.json_rows import as_json_rows
+from gapbatch.core.pieces import Pieces
 from gapbatch.core.vocabulary import (
     ANOMALY_KINDS,
     CLASSES,
@@ -101,7 +102,7 @@ def summarise(
     plans: Sequence[Plan],
     tally: Tally,
     incidents: pl.DataFrame,
-    evidence: pl.DataFrame,
+    evidence: Pieces,
     unmatched: Mapping[str, str],
     traded: pl.Series,
 ) -> dict[str, Any]:
