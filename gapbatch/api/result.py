@@ -41,11 +41,11 @@ class Result(Findings):
         >>> result.slots("ACME").collect().height
         78
         """
-        from gapbatch.queries.slots import slots
+        from gapbatch.queries.slot_stream import slot_stream
 
         names = [instrument] if isinstance(instrument, str) else instrument
         spellings = None if names is None else spellings_of(self.table, names)
-        return pl.concat(slots(job.table, spellings) for job in self.by_job())
+        return pl.concat(slot_stream(job.table, spellings) for job in self.by_job())
 
     @names_damage
     def explain(

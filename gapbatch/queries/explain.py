@@ -57,7 +57,7 @@ def _explain_slot(series: ChosenSeries, moment: int, is_date: bool) -> dict[str,
     holds = (pl.col("start") <= at) & (pl.col("end") > at)
     if is_date:
         holds = pl.col("session_date") == clock.day_date(moment // clock.DAY)
-    found = slots(nearby, None).filter(holds).collect()
+    found = slots(nearby).filter(holds).collect()
     if found.height != 1:
         raise _no_slot(name, moment, calendar, days)
     slot = found.row(0, named=True)

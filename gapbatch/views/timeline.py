@@ -127,7 +127,7 @@ def _every_slot(rows: _Rows) -> pl.DataFrame:
     after_a_break = (pl.col("start") > pl.col("end").shift()).fill_null(False)
     place = pl.int_range(pl.len()).over("picture") // pl.col("pooled")
     return (
-        slots(lambda name: rows[name].lazy(), None)
+        slots(lambda name: rows[name].lazy())
         .collect()
         .join(
             rows["coverage"].select(*SERIES_DAY, "picture", "judged"), SERIES_DAY, nulls_equal=True
