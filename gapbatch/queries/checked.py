@@ -1,6 +1,6 @@
 """What one job checked of some series, and when each is not to be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -64,27 +64,25 @@ class Checked:
         hours = schedule(self.calendar, start // DAY - 2, end // DAY + DAYS_AHEAD).trading
         return hours.select("day", "start", "end")
 
-    def are_its_bars(self, slots: pl.DataFrame) -> bool:
+    def are_its_bars(self, count: int, slots: Iterable[pl.DataFrame]) -> bool:
         """Whether these instants of series are as many as their bars, and none lacks one."""
-        if slots.height != self._days["present"].sum():
+        if count != self._days["present"].sum():
             return False
-        return not intervals.touches(slots, self._absences(), "series").any()
+        absences = self._absences()
+        return not any(intervals.touches(some, absences, "series").any() for some in slots)
 
-    def reasons(self, times: pl.DataFrame, wanted: Sequence[str], padding: int) -> pl.Series:
-        """Why each interval of a series is not trusted, or null if it is."""
-        suspect = self._suspect(wanted, padding)
+    def reasons(self, times: pl.DataFrame, suspect: pl.DataFrame) -> pl.Series:
+        """Why each interval of a series is not to be trusted for its own sake, or null."""
         reason = suspect["reason"].gather(intervals.last_touched(times, suspect, "series"))
         unchecked = pl.when(~self._covers(times)).then(pl.lit(NOT_CHECKED, REASON))
-        after_loss = pl.when(self._follows_a_loss(times) if AFTER_LOSS in wanted else False).then(
-            pl.lit(AFTER_LOSS, REASON)
-        )
-        return pl.select(pl.coalesce(reason, unchecked, after_loss)).to_series()
+        return pl.select(pl.coalesce(reason, unchecked)).to_series()
 
-    def _follows_a_loss(self, times: pl.DataFrame) -> pl.Expr:
-        """Whether a loss lies between each interval and its series' previous one."""
-        lost = self._losses
-        if lost.is_empty():
-            return pl.lit(False)
+    @property
+    def series_with_losses(self) -> pl.Series:
+        return self._losses["series"].unique()
+
+    def after_a_loss(self, times: pl.DataFrame) -> pl.Series:
+        """The positions of the intervals between which and their series' previous one is a loss."""
         ordered = intervals.tidied(
             times.select("series", "start", "end").with_row_index("row"), "series"
         )
@@ -93,8 +91,7 @@ class Checked:
         between = ordered.with_columns(start=reach, end=START).filter(
             ~changes("series"), START < END
         )
-        rows = between["row"].filter(intervals.touches(between, lost, "series"))
-        return pl.lit(pl.repeat(False, times.height, eager=True).scatter(rows, True))
+        return between["row"].filter(intervals.touches(between, self._losses, "series"))
 
     @cached_property
     def _losses(self) -> pl.DataFrame:
@@ -107,13 +104,15 @@ class Checked:
         times = self._table("diagnoses").select("series", pl.col("start", "end").to_physical())
         return intervals.union(times.collect(), "series")
 
-    def _suspect(self, wanted: Sequence[str], padding: int) -> pl.DataFrame:
+    def suspect(self, wanted: Sequence[str], padding: int) -> pl.DataFrame:
+        """Tidy: the times of each series that are not trusted, with the `reason`."""
+
         def periods(table: str, column: str, **more: pl.Expr) -> pl.DataFrame:
             rows = self._table(table).filter(pl.col(column).is_in(wanted))
             times = pl.col("start", "end").to_physical()
-            return rows.select(
-                "series", times, reason=pl.col(column).cast(REASON), **more
-            ).collect()
+            return rows.select("series", times, reason=pl.col(column).cast(REASON), **more).collect(
+                engine="streaming"
+            )
 
         # Thin trading is no fault, unless bars were lost there all the same.
         rare = self._days.group_by("series").agg(

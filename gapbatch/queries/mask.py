@@ -9,6 +9,7 @@ import polars as pl
 
 from gapbatch.core import clock
 from gapbatch.core.errors import InputError, did_you_mean
+from gapbatch.core.frames import lookup
 from gapbatch.core.schemas import WORD, declare
 from gapbatch.core.settings import parse_length, source_name
 from gapbatch.core.vocabulary import ANOMALY_KINDS, HARMLESS_ANOMALIES, LEDGER_CLASSES
@@ -24,8 +25,9 @@ from gapbatch.queries.checked import (
 from gapbatch.queries.findings import Findings, spelling_of
 from gapbatch.queries.masked_rows import read_frame, series_of_rows, stamps_of_rows
 from gapbatch.queries.row_labels import CLOSE, OPEN
-from gapbatch.queries.row_times import Stated, row_times
+from gapbatch.queries.row_times import Stated, Timing, row_times
 from gapbatch.queries.row_widths import INSTANT, parse_width
+from gapbatch.queries.slices import by_row, in_slices, in_whole_series
 from gapbatch.queries.wide_frames import wide_mask, wide_tickers
 from gapbatch.sources.frames import Frame, is_pandas
 from gapbatch.sources.sheets import Sheet
@@ -119,31 +121,61 @@ def _reasons(
                 "mask: the frame has no symbol column.", "add one, or pass instrument=NAME."
             )
         answers += _answers(sheet, job, series, name, question)
-    verdicts = _verdicts(pl.concat([_ANSWERS.to_frame(), *answers]))
-    why = pl.repeat(NOT_CHECKED, len(sheet), dtype=REASON, eager=True).alias("mask_reason")
-    return why.scatter(verdicts["row"], verdicts["reason"]).cast(pl.String)
+    height = len(sheet)
+    del sheet
+    reasons = []
+    for numbers, some in by_row([_ANSWERS.to_frame(), *answers], height):
+        verdicts = _verdicts(some)
+        why = pl.repeat(NOT_CHECKED, len(numbers), dtype=REASON, eager=True).alias("mask_reason")
+        reasons.append(why.scatter(verdicts["row"] - numbers.start, verdicts["reason"]))
+    answers.clear()
+    return pl.concat(reasons).cast(pl.String)
 
 
 def _answers(
     sheet: Sheet, job: Findings, series: pl.DataFrame, instrument: str | None, question: Question
 ) -> Iterator[pl.DataFrame]:
     pairs = series_of_rows(sheet, series, job, instrument)
-    named = series.filter(pl.col("series").is_in(pairs["series"].unique().implode()))
+    met = pl.concat(some["series"].unique() for some in in_slices(pairs))
+    named = series.filter(pl.col("series").is_in(met.implode()))
     for market in named.partition_by("calendar_version", "bar_size"):
         checked = Checked(job, market)
-        rows = pairs.filter(pl.col("series").is_in(market["series"].implode()))
+        is_ours = pl.col("series").is_in(market["series"].implode())
+        rows = pairs if market.height == named.height else pairs.filter(is_ours)
         stamps, stamping = stamps_of_rows(sheet, rows["row"], job, checked.calendar)
-        if (rows := rows.with_columns(stamps).drop_nulls()).is_empty():
+        # Slice by slice, since columns that are cut differently would be copied whole.
+        both = zip(in_slices(rows), in_slices(stamps.to_frame()), strict=True)
+        rows = pl.concat(some.hstack(times.rechunk()).drop_nulls() for some, times in both)
+        if rows.is_empty():
             continue
-        times, width = row_times(rows, stamping, question.stated, checked)
-        times = times.with_columns(rows["series"])
+        timing, width = row_times(rows, stamping, question.stated, checked)
         yield rows.select(
             "row",
-            checked.reasons(times, question.reasons, question.padding).alias("reason"),
-            *(series[name].cast(WORD)[rows["series"]] for name in ("venue", "feed")),
+            _reasons_of_rows(rows, timing, checked, question).alias("reason"),
+            *(_of_each_row(series[name], market[name]) for name in ("venue", "feed")),
             same_size=width.at_most == checked.size,
             coarser=width != INSTANT and width.at_most < checked.size,
         )
+
+
+def _of_each_row(names: pl.Series, met: pl.Series) -> pl.Expr:
+    """A name of each row's series. One that all share takes no memory."""
+    name = pl.lit(met[0], WORD) if met.n_unique() == 1 else lookup(names.cast(WORD), "series")
+    return name.alias(names.name)
+
+
+def _reasons_of_rows(
+    rows: pl.DataFrame, timing: Timing, checked: Checked, question: Question
+) -> pl.Series:
+    suspect = checked.suspect(question.reasons, question.padding)
+    reasons = pl.concat(
+        checked.reasons(timing(some), suspect) for some in in_slices(rows)
+    ).rechunk()
+    if AFTER_LOSS in question.reasons:
+        for some in in_whole_series(rows, checked.series_with_losses):
+            at = some["at"].gather(checked.after_a_loss(timing(some)))
+            reasons.scatter(at.filter(reasons.gather(at).is_null()), AFTER_LOSS)
+    return reasons
 
 
 def _verdicts(answers: pl.DataFrame) -> pl.DataFrame:

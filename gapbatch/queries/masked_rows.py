@@ -13,17 +13,18 @@ from gapbatch.bars.times import TIME_ROLES, instants, time_role, with_stamps
 from gapbatch.bars.tolerance import snapped_as_set
 from gapbatch.calendars.model import Calendar
 from gapbatch.core.errors import InputError
-from gapbatch.core.frames import distinct
-from gapbatch.core.schemas import NAMES
+from gapbatch.core.schemas import NAMES, WORD
 from gapbatch.core.symbols import folded
+from gapbatch.queries import slices
 from gapbatch.queries.findings import Findings
 from gapbatch.queries.row_labels import CLOSE
 from gapbatch.queries.row_times import Stamping
+from gapbatch.queries.slices import in_slices
 from gapbatch.sources import cells
 from gapbatch.sources.frames import Frame
 from gapbatch.sources.roles import Vocabulary, stated_zone
 from gapbatch.sources.sheets import Sheet, sheet_of
-from gapbatch.sources.source import HELD_ROWS, Chunk
+from gapbatch.sources.source import HELD_ROWS, Chunk, readable
 
 _ROLES = {role: BAR_ROLES[role] for role in (*TIME_ROLES, *NAMES)}
 _VOCABULARY = Vocabulary("masked frames", _ROLES)
@@ -43,8 +44,19 @@ def read_frame(frame: Frame, job: Findings, jobs: Sequence[Findings]) -> Sheet:
     if roles.keys().isdisjoint(TIME_ROLES):
         fix = "name the time column 'timestamp'."
         raise _VOCABULARY.missing("timestamp", chunks[0].headers, frame.name, fix)
-    rows = pl.concat([one.scan(list(roles.values())) for one in chunks], how="vertical_relaxed")
-    return sheet_of(rows, roles, chunks[0], job.record["settings"]["date_order"]).held()
+    order = job.record["settings"]["date_order"]
+    held = [_compact(sheet_of(one.scan(list(roles.values())), roles, one, order)) for one in chunks]
+    if any(rows.schema != held[0].schema for rows in held):
+        held = [rows.with_columns(pl.selectors.categorical().cast(pl.String)) for rows in held]
+    rows = pl.concat(held, how="vertical_relaxed").lazy().with_row_index("row")
+    return Sheet(rows, roles, chunks[0].origins, order)
+
+
+def _compact(sheet: Sheet) -> pl.DataFrame:
+    """The rows, with four bytes for a name and no copy of the times."""
+    names = pl.selectors.by_name(NAMES, require_all=False) & pl.selectors.string()
+    with readable(sheet.file):
+        return sheet.rows.drop("row").with_columns(names.cast(WORD)).collect()
 
 
 def _roles(chunk: Chunk, column: Mapping[str, str]) -> dict[str, str]:
@@ -67,7 +79,8 @@ def series_of_rows(
 ) -> pl.DataFrame:
     """The `row` of each row, in order, with each of the job's `series` that it may be of."""
     given = list(filter(sheet.has, NAMES))
-    names, member = distinct(sheet.collect(sheet.rows.select("origin", *given)), ["origin", *given])
+    written = sheet.rows.select("origin", *given).collect()
+    names = pl.concat(some.unique() for some in in_slices(written)).unique()
     named = names.with_columns(cells.names(names[role]) for role in given).with_row_index("member")
     key = folded(pl.col("instrument") if sheet.has("instrument") else pl.lit(instrument, pl.String))
     pairs = named.with_columns(key=key).join(series, "key", suffix="_checked")
@@ -82,8 +95,13 @@ def series_of_rows(
         if sheet.has(role)
     )
     pairs = pairs.filter(True, *alike).select("member", "series")
-    rows = member.to_frame("member").with_row_index("row")
-    return rows.join(pairs, "member", maintain_order="left").drop("member")
+    known = names[pairs["member"]].with_columns(pairs["series"])
+    return pl.concat(
+        some.with_row_index("row", number * slices.ROWS_AT_ONCE)
+        .join(known, names.columns, nulls_equal=True, maintain_order="left")
+        .select("row", "series")
+        for number, some in enumerate(in_slices(written))
+    )
 
 
 def stamps_of_rows(
@@ -91,8 +109,8 @@ def stamps_of_rows(
 ) -> tuple[pl.Series, Stamping]:
     """The instant of each of some rows, in order, or null where it has none."""
     conventions = job.record["conventions"] or job.record["settings"]
-    role, once = time_role(sheet), rows.unique(maintain_order=True)
-    ours = sheet.with_rows(sheet.collect(sheet.rows)[once].lazy())
+    role, once = time_role(sheet), rows if _rises(rows) else rows.unique(maintain_order=True)
+    ours = sheet if len(once) == len(sheet) else sheet.with_rows(sheet.rows.collect()[once].lazy())
     pattern = job.record["settings"].get("time_format")
     ours = replace(ours, time_format=pattern, naive_epochs=conventions.get("naive_epochs", False))
     stamped = with_stamps(ours, job.record["settings"]["ignore_zone"])
@@ -104,7 +122,12 @@ def stamps_of_rows(
     tolerance, size = map(job.record["settings"].get, ("tolerance", "bar_size"))
     stamp = snapped_as_set(instants(stamped, zone, calendar.timezone), tolerance, size, calendar)
     query = stamped.sheet.rows.select(stamp=stamp)
-    stamps = sheet.collect(query).to_series()
+    with readable(sheet.file):
+        stamps = query.collect().to_series()
     label = CLOSE if role == "close_time" else conventions["label"] or "open"
     stamping = Stamping(label, stamped.dates_only, zone if stamped.any_naive else "UTC")
     return stamps if len(once) == len(rows) else stamps[rows.rle_id()], stamping
+
+
+def _rises(rows: pl.Series) -> bool:
+    return (rows[1:] > rows[:-1]).all()

@@ -1,6 +1,6 @@
 """The time that each row of a user's frame stands for: a slot, some hours, a day or a period."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -20,6 +20,7 @@ from gapbatch.queries.row_widths import (
     width_of_days,
     width_of_times,
 )
+from gapbatch.queries.slices import in_slices
 
 _MONDAY, _FRIDAY, _SUNDAY = 1, 5, 7
 
@@ -40,22 +41,26 @@ class Stamping(NamedTuple):
     zone: str
 
 
+# From some rows' `series` and `stamp` to their `series`, `start` and `end`.
+Timing = Callable[[pl.DataFrame], pl.DataFrame]
+
+
 def row_times(
     rows: pl.DataFrame, stamping: Stamping, stated: Stated, checked: Checked
-) -> tuple[pl.DataFrame, Width]:
-    """From each row's `series` and `stamp`, its `start` and `end`; and how wide rows are."""
+) -> tuple[Timing, Width]:
+    """What the `series` and `stamp` of all the rows show of their times, and how wide they are."""
     calendar, size = checked.calendar, checked.size
-    stamps = rows["stamp"].unique().sort()
+    stamps = pl.concat(some["stamp"].unique() for some in in_slices(rows)).unique().sort()
     days = None
     if size >= DAY or stamping.dates_only or _all_midnight(stamps, calendar):
         days = days_of(calendar, _opens(stamps, stamping.label, stamping, checked))
         rows = rows.with_columns(day=days[stamps.search_sorted(rows["stamp"], "left")])
     width = stated.width or _width(rows, checked)
-    slots = _slots(rows["stamp"], stated.label or stamping.label, stamping, checked)
+    slots = _timing(stamps, _slots(stamps, stated.label or stamping.label, stamping, checked))
     if width.at_most <= size and (size >= DAY or not stamping.dates_only):
         return slots, width
     # A thin series may have its bars evenly spaced by chance.
-    if not stated.width and checked.are_its_bars(slots.with_columns(rows["series"])):
+    if not stated.width and checked.are_its_bars(rows.height, map(slots, in_slices(rows))):
         return slots, Width(size)
     if days is not None and (stamping.dates_only or width.length % DAY == 0):
         readings = _by_date(days, stamps, width, stamping, stated.label, checked)
@@ -63,7 +68,14 @@ def row_times(
         readings = _by_the_clock(stamps, width, stamping, stated.label, size)
     readings = [one for one in readings if stated.label in (None, one.label)] or readings
     times = widest_times(readings, checked.trading_between, checked.extent)
-    return times[stamps.search_sorted(rows["stamp"], "left")], width
+    return _timing(stamps, times), width
+
+
+def _timing(stamps: pl.Series, times: pl.DataFrame) -> Timing:
+    """`times` has those of each of the distinct stamps."""
+    return lambda rows: times[stamps.search_sorted(rows["stamp"], "left")].with_columns(
+        rows["series"]
+    )
 
 
 def _width(rows: pl.DataFrame, checked: Checked) -> Width:

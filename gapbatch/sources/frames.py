@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,8 @@ from gapbatch.core.errors import InputError, first_line
 from gapbatch.sources.pandas_frames import pandas_tables
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import HELD_ROWS, Chunk, Origin, Source
+
+_ZONED_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,20 @@ class Frame(Source):
 
 def _chunks(origin: Origin, frame: Any, vocabulary: Vocabulary, most_rows: int) -> Iterator[Chunk]:
     try:
-        yield from frame_chunks(origin, _tables(frame, vocabulary), most_rows)
+        tables = iter(_tables(frame, vocabulary))
+        for first in islice(tables, 1):
+            # Stamps with a zone need no other rows to be read, so less is copied at once.
+            most_rows = min(most_rows, _ZONED_ROWS) if _has_zone(first) else most_rows
+            yield from frame_chunks(origin, chain([first], tables), most_rows)
     except (pl.exceptions.PolarsError, ValueError, TypeError, NotImplementedError) as error:
         fix = "give a polars, pandas or Arrow frame whose columns each have one name and type."
         raise InputError(f"{origin.file} cannot be read: {first_line(error)}.", fix) from None
+
+
+def _has_zone(table: Any) -> bool:
+    if isinstance(table, pl.DataFrame):
+        return any(getattr(kind, "time_zone", None) for kind in table.dtypes)
+    return any(getattr(kind, "tz", None) for kind in table.schema.types)
 
 
 def _tables(frame: Any, vocabulary: Vocabulary) -> Iterable[Any]:

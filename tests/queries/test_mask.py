@@ -205,6 +205,18 @@ def test_mask_reads_a_frame_of_many_chunks_as_one(damaged, monkeypatch):
     assert untrusted(masked) == [(0, "unknown"), (2, "during_outage")]
 
 
+@pytest.mark.parametrize("rows_at_once", [70, 400])
+def test_a_mask_is_the_same_whatever_the_size_of_a_slice(rows_at_once, monkeypatch):
+    hole = [f"10:{minute}" for minute in range(10, 40)]
+    frame = pl.concat([bars(session(without=hole), "A"), bars(session(), "B")])
+    result = xnys(frame)
+    rows = pl.concat([frame, bars([at("11:00")], "Z")]).sample(fraction=1, shuffle=True, seed=1)
+    whole = result.mask(rows)
+    assert sorted(whole["mask_reason"].drop_nulls()) == ["after_loss", "not_checked"]
+    monkeypatch.setattr("gapbatch.queries.slices.ROWS_AT_ONCE", rows_at_once)
+    assert result.mask(rows).equals(whole)
+
+
 def test_mask_takes_an_empty_frame_and_empty_stamps(damaged):
     assert damaged.mask(bars([]))["trusted"].to_list() == []
     assert untrusted(damaged.mask(bars([None, at("11:00")]))) == [(0, "not_checked")]
