@@ -102,6 +102,11 @@ def explained(result: Findings, series: pl.DataFrame) -> Listing:
     order = [_CLASS, pl.col("start") - pl.col("end"), pl.col("start"), pl.col("venue")]
     top = periods.bottom_k(MOST_PERIODS, by=order)
     cited = pl.col("evidence_ids").explode().drop_nulls().unique().sort()
+    # Unlike the join, a filter spares the scan the other rows' lists of ids.
+    rows = rows.filter(pl.col(name).is_in(top[name].unique().implode()) for name in period)
+    rows = rows.filter(
+        (pl.col("end") - pl.col("start")).is_in((top["end"] - top["start"]).implode())
+    )
     described = (
         _collected(
             rows.join(top.lazy(), period, "semi").select(*period, *SERIES[1:], "evidence_ids")
@@ -115,7 +120,9 @@ def explained(result: Findings, series: pl.DataFrame) -> Listing:
             evidence_ids=cited.filter(~cited.str.contains("^(input:bars|calendar:)")),
         )
     )
-    largest = _with_names_that_fit(top.join(described, period).sort(_CLASS, "start", "venue"))
+    largest = _with_names_that_fit(
+        top.join(described, period).sort(_CLASS, "start", "venue", "end")
+    )
     return _listing(_totals(periods.lazy(), ["classification"], "slot_count"), largest)
 
 
