@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
+from math import ceil
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -11,7 +12,9 @@ from gapbatch.queries.findings import Tables, bar_length
 from gapbatch.queries.slots import one_by_one, slot_runs
 
 # How many diagnoses and instrument-days are held at once, and how many slots are made at once.
-RUNS_AT_ONCE, SLOTS_AT_ONCE = 300_000, 200_000
+RUNS_AT_ONCE, SLOTS_AT_ONCE = 300_000, 100_000
+# With more columns than this, fewer rows are.
+_FEW_COLUMNS = 12
 SCHEMA = pl.Schema({name: kind for name, kind in DIAGNOSES.items() if name != "slot_count"})
 _TIMES = ("start", "end")
 _DATE, _INSTRUMENT = pl.col("session_date"), pl.col("instrument")
@@ -55,26 +58,27 @@ def _slots(tables: Tables, conditions: list[pl.Expr], columns: list[str]) -> Ite
     on_runs = _on(SCHEMA.keys() - {*_TIMES}, conditions)
     tested = (name for one in conditions for name in one.meta.root_names())
     needed = dict.fromkeys([*columns, *tested, *_TIMES, "bar_size", "slot_count"])
-    for batch in _batches(tables):
+    share = min(1, _FEW_COLUMNS / len(needed))
+    for batch in _batches(tables, ceil(RUNS_AT_ONCE * share)):
         runs = slot_runs(_narrowed(tables, batch), needed).filter(on_runs)
         size = bar_length(runs["bar_size"])
-        for some in _short_stretches(runs.with_columns(size=size)):
+        for some in _short_stretches(runs.with_columns(size=size), ceil(SLOTS_AT_ONCE * share)):
             yield one_by_one(some.lazy()).filter(True, *conditions).select(columns).collect()
 
 
-def _short_stretches(runs: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """No run is longer than a day."""
-    stretch = runs["slot_count"].cum_sum() // SLOTS_AT_ONCE
+def _short_stretches(runs: pl.DataFrame, most: int) -> Iterator[pl.DataFrame]:
+    """Runs with about `most` slots together. None is longer than a day."""
+    stretch = runs["slot_count"].cum_sum() // most
     return (runs[lo:hi] for lo, hi in pairwise([*stretch.arg_unique(), runs.height]))
 
 
-def _batches(tables: Tables) -> Iterator[list[pl.Expr]]:
+def _batches(tables: Tables, most: int) -> Iterator[list[pl.Expr]]:
     """The conditions that pick each batch: some series, or some sessions of a long one."""
     series = _weighed(tables, SERIES, "instrument")
-    is_long = pl.col("weight") > RUNS_AT_ONCE
+    is_long = pl.col("weight") > most
     batch = pl.struct(
         *(name for name in SERIES if name != "instrument"),
-        number=pl.col("weight").cum_sum() // RUNS_AT_ONCE,
+        number=pl.col("weight").cum_sum() // most,
         is_long=is_long,
     )
     for _, some in series.group_by(batch.rle_id().alias("batch"), maintain_order=True):
@@ -83,7 +87,7 @@ def _batches(tables: Tables) -> Iterator[list[pl.Expr]]:
             yield theirs
             continue
         days = _weighed(_narrowed(tables, theirs), ["session_date"], "session_date")
-        spans = days.group_by(pl.col("weight").cum_sum() // RUNS_AT_ONCE, maintain_order=True)
+        spans = days.group_by(pl.col("weight").cum_sum() // most, maintain_order=True)
         for _, first, last in spans.agg(first=_DATE.min(), last=_DATE.max()).iter_rows():
             yield [*theirs, _DATE.is_between(first, last)]
 
