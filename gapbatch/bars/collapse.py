@@ -1,6 +1,6 @@
 """A chunk's rows collapsed to runs. This is the work that a scan spreads over its workers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -73,10 +73,7 @@ def single_rows(chunk: Chunk, reading: Reading) -> list[Collapsed]:
 
 
 def _respaced(collapsed: Collapsed, bar_size: int | None) -> tuple[Collapsed, dict[int, Spacings]]:
-    spacings = _spacings(collapsed)
-    together: Spacings = Counter()
-    for counts in spacings.values():
-        together.update(counts)
+    spacings, together = _spacings(collapsed)
     usual = bar_size or commonest(together or Counter([clock.DAY]))
     runs = collapsed.runs
     if usual < clock.DAY and (runs["spacing"].head(1) != usual).any():
@@ -130,8 +127,8 @@ def _refuse_bad_row(rows: Rows) -> None:
         cells.require(names.is_not_null(), names, "name the row's instrument.")
 
 
-def _spacings(collapsed: Collapsed) -> dict[int, Spacings]:
-    """How often each distance parts a series' stamps, by origin. Many runs are sampled."""
+def _spacings(collapsed: Collapsed) -> tuple[dict[int, Spacings], Spacings]:
+    """How often each distance parts a series' stamps, by origin and in all. Runs are sampled."""
     runs, most = collapsed.runs, _SAMPLED_RUNS_PER_FILE * len(collapsed.origins)
     # A prime stride does not fall into step with the runs of a session.
     stride = next((prime for prime in (1, 7, 31, 127) if runs.height <= prime * most), 509)
@@ -144,7 +141,9 @@ def _spacings(collapsed: Collapsed) -> dict[int, Spacings]:
         origin, spacing=pl.col("next_stamp") - LAST_STAMP, pairs=pl.lit(1, NUMBER)
     )
     counts = pl.concat([within, between]).filter(pl.col("spacing") > 0, pl.col("pairs") > 0)
-    spacings: dict[int, Spacings] = {}
+    spacings: defaultdict[int, Spacings] = defaultdict(Counter)
+    together: Spacings = Counter()
     for index, spacing, pairs in counts.group_by("origin", "spacing").sum().iter_rows():
-        spacings.setdefault(index, Counter())[spacing] = pairs * stride
-    return spacings
+        spacings[index][spacing] = pairs * stride
+        together[spacing] += pairs
+    return spacings, together

@@ -95,7 +95,7 @@ def _files(
     return [
         FileContents(
             origin, first, last, middle, instruments[origin], real_span(origin, first, last),
-            spacings.get(origin, Counter()),
+            spacings.get(origin) or Counter(),
         )
         for origin, first, last, middle in spans.iter_rows()
     ]  # fmt: skip

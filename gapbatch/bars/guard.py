@@ -82,7 +82,9 @@ class Guard:
     def _judge_files(self, files: list[SampledFile], runs: pl.DataFrame) -> None:
         reading, scored = self._reading, []
         for file in files:
-            if plain := plain_size(file.contents.spacings):
+            spacings = file.contents.spacings
+            is_known = any(2 * spacings[size] > spacings.total() for size in self.plain_sizes)
+            if not is_known and (plain := plain_size(spacings)):
                 self.plain_sizes.setdefault(plain, file.name)
             if is_whole_session(file.contents, file.calendar, file.convention, reading):
                 self._closing_bars.append(0)

@@ -1,6 +1,7 @@
 """Bringing each series' rows together, in order of time."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import polars as pl
 
@@ -36,7 +37,7 @@ def _transposed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series | None:
     # The words' own codes depend on which thread met them first.
     ranks = WORD.categories.to_series().rank("ordinal") - 1
     moments = stamps.rle_id()
-    width = int(moments.last() or 0) + 1
+    width = cast(int, moments.last() or 0) + 1
     if len(ranks) * width > _CELLS_PER_ROW * rows.height:
         return None
     cells = ranks[names.to_physical()] * width + moments

@@ -15,7 +15,8 @@ _ABOUT_A_DAY = 20 * HOUR
 
 
 def commonest(spacings: Spacings) -> int:
-    return min(spacings, key=lambda spacing: (-spacings[spacing], spacing))
+    """Of those that tie, the least."""
+    return max(sorted(spacings), key=spacings.__getitem__)
 
 
 def _in_days(spacings: Spacings) -> Spacings:

@@ -108,7 +108,7 @@ def _with_empty_files(
 
 def _named_by_empty_parts(bars: Scan, instruments: pl.Series) -> set[str]:
     """A sheet, table, key or reply without rows names an instrument, if those with rows do."""
-    known = set(map(fold, instruments))
+    known = set(map(fold, instruments)) if bars.named_parts else set()
     unknown = {name: rows for name, rows in bars.named_parts.items() if fold(name) not in known}
     return set() if any(unknown.values()) else set(unknown)
 
@@ -116,6 +116,8 @@ def _named_by_empty_parts(bars: Scan, instruments: pl.Series) -> set[str]:
 def _named_by_empty_files(inputs: Inputs, bars: Scan, instruments: pl.Series) -> set[str]:
     """A file without rows names an instrument if it has no symbol column to do so, or if most
     other files are named after theirs."""
+    if not any(extent.is_empty for extent in bars.extents.values()):
+        return set()
     files = [one for one in inputs.sources["bars"] if one.location and not is_reply(one.name)]
     empty = [one for one in files if one.name in bars.extents and bars.extents[one.name].is_empty]
     if not empty:

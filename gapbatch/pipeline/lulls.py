@@ -88,9 +88,10 @@ def find_lulls(trading: Trading, grid: Grid) -> pl.DataFrame:
     parts = trading.with_edges(trading.absences).filter(is_long | at_an_edge)
     lulls = trading.with_edges(_joined(trading.on_feeds(parts), trading.dark))
     day_slots, day_absent = map(pl.lit, trading.of_its_day(lulls, "slots", "absent"))
-    others = day_slots - _SLOTS
-    rough = _ABSENT * ((day_absent - _ABSENT + 1) / (others + 1)).log10()
-    lulls, rough = lulls.with_columns(rough=rough), pl.col("rough")
+    others, rough = pl.col("others"), pl.col("rough")
+    lulls = lulls.with_columns(others=day_slots - _SLOTS).with_columns(
+        rough=_ABSENT * ((day_absent - _ABSENT + 1) / (others + 1)).log10()
+    )
     is_the_only_gap = day_absent == _ABSENT
     lulls = lulls.filter(
         (rough < _NOTABLE)
@@ -98,9 +99,10 @@ def find_lulls(trading: Trading, grid: Grid) -> pl.DataFrame:
         | (_SLOTS >= others)
         | (is_the_only_gap & (_ABSENT >= usual.long_gap_slots(grid.spec.size)))
     )
-    others = pl.lit(*trading.of_its_day(lulls, "slots")) - _SLOTS
     glaring = lulls.filter(rough < _GLARING, _SLOTS < others).select("series", "start", "end")
-    return trading.with_sides(lulls, intervals.intersect(glaring, parts, "series")).drop("rough")
+    return trading.with_sides(lulls, intervals.intersect(glaring, parts, "series")).drop(
+        "others", "rough"
+    )
 
 
 def _joined(absences: pl.DataFrame, dark: pl.DataFrame) -> pl.DataFrame:

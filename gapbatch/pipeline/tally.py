@@ -102,11 +102,13 @@ def tally_of(tables: Mapping[str, pl.LazyFrame], gaps: pl.LazyFrame) -> Tally:
     totals, by_class, by_hint, unsettled, anomalies, sessions, closures, largest = pl.collect_all(
         [
             tables["coverage"].select(
-                pl.sum("expected", "missing"),
+                pl.sum("expected", "missing", "present"),
                 sunday_bars=pl.col("present").filter(weekday == 7, pl.col("expected") == 0).sum(),
                 friday_gaps=pl.col("missing").filter(weekday == 5).sum(),
             ),
-            tables["coverage"].select(pl.sum(*CLASSES)),
+            tables["diagnoses"].select(
+                **{name: slots.filter(kind == name).sum() for name in CLASSES}
+            ),
             unexplained.group_by("hint").agg(slots.sum()),
             unexplained.filter(kind == "unknown").select(
                 **{name: slots.filter(holds).sum() for name, holds in silent.items()}
@@ -118,8 +120,8 @@ def tally_of(tables: Mapping[str, pl.LazyFrame], gaps: pl.LazyFrame) -> Tally:
         ]
     )
     tally = Tally(
-        totals=Counter(totals.row(0, named=True)),
-        slots=+Counter(by_class.row(0, named=True)),
+        totals=Counter(totals.drop("present").row(0, named=True)),
+        slots=Counter(by_class.row(0, named=True)) + Counter(present=totals.item(0, "present")),
         hints=_counter(by_hint),
         unsettled=Counter(unsettled.row(0, named=True)),
         sessions=set(sessions.iter_rows()),

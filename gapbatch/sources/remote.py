@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gapbatch.core.errors import InputError, first_line
@@ -132,7 +131,7 @@ def open_object(url: str) -> BinaryIO:
 
 def open_any(location: str) -> BinaryIO:
     """An object or a local file."""
-    return open_object(location) if is_remote(location) else Path(location).open("rb")
+    return open_object(location) if is_remote(location) else open(location, "rb")  # noqa: PTH123
 
 
 def scan_options(location: object) -> dict[str, Any]:

@@ -19,12 +19,12 @@ Opener = Callable[[], IO[bytes]]
 @contextmanager
 def _gzip(opener: Opener) -> Iterator[Any]:
     """ISA-L unpacks twice as quickly as zlib."""
-    from isal import igzip, isal_zlib
+    from isal import igzip, igzip_lib
 
     with opener() as packed:
         try:
             yield igzip.open(packed)  # type: ignore[no-untyped-call]
-        except isal_zlib.error as error:
+        except igzip_lib.IsalError as error:
             raise OSError(str(error)) from None
 
 
