@@ -122,10 +122,26 @@ def is_whole_session(
     file: FileContents, calendar: Calendar, convention: Convention, reading: Reading
 ) -> bool:
     """Whether the bars start exactly at one session's open and end at its close, as read."""
+    span = _span(file, calendar, convention, reading)
+    return span is not None and sessions(calendar, season(span[0])).get(span[0]) == span[1]
+
+
+def is_from_open_to_close(
+    file: FileContents, calendar: Calendar, convention: Convention, reading: Reading
+) -> bool:
+    """The same, where the close may be another session's."""
+    if (span := _span(file, calendar, convention, reading)) is None:
+        return False
+    opens, closes = (sessions(calendar, season(instant)) for instant in span)
+    return span[0] in opens and span[1] in closes.values()
+
+
+def _span(
+    file: FileContents, calendar: Calendar, convention: Convention, reading: Reading
+) -> tuple[int, int] | None:
+    """From the first bar's start to the last one's end, where bars must follow the sessions."""
+    if reading.settings.anchor not in (None, "session") or calendar.never_pauses:
+        return None
     size = reading.bar_size or commonest(file.spacings or Counter([DAY]))
     start = file.first - (size - 1 if convention.label == "close" else 0)
-    return (
-        (start, start + file.last - file.first + size) in sessions(calendar, season(start))
-        and reading.settings.anchor in (None, "session")
-        and not calendar.never_pauses
-    )
+    return start, start + file.last - file.first + size

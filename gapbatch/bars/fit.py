@@ -9,7 +9,7 @@ from gapbatch.bars.possible_hours import daily_minutes, is_round_the_clock, poss
 from gapbatch.bars.runs import STAMP
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import IS_OPEN, schedule, slot_origin
-from gapbatch.core import zones
+from gapbatch.core import intervals, zones
 from gapbatch.core.clock import DAY, HOUR, MINUTE
 from gapbatch.core.frames import ceil_div, count_below, count_up_to, lookup
 from gapbatch.core.intervals import END, START
@@ -89,9 +89,18 @@ def is_within(
     return count_below(hours["start"], end) > count_up_to(hours["end"], start)
 
 
+def is_in_one_session(
+    start: pl.Expr, end: pl.Expr, calendar: Calendar, seasons: tuple[int, ...]
+) -> pl.Expr:
+    """Whether all of that time is open, without a break."""
+    hours = intervals.union(_hours_in(calendar, seasons)["start", "end"])
+    return count_up_to(hours["start"], start) > count_below(hours["end"], end)
+
+
 @lru_cache(maxsize=256)
-def sessions(calendar: Calendar, season: int) -> set[tuple[int, int]]:
-    return set(_open_hours(calendar, season).select("start", "end").iter_rows())
+def sessions(calendar: Calendar, season: int) -> dict[int, int]:
+    """When the open hours that start at each instant end."""
+    return dict(_open_hours(calendar, season).select("start", "end").iter_rows())
 
 
 @lru_cache(maxsize=256)

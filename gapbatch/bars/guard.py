@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from gapbatch.bars.contents import Contents, is_whole_session
+from gapbatch.bars.contents import Contents, is_from_open_to_close, is_whole_session
 from gapbatch.bars.day_out import day_out
 from gapbatch.bars.fit import REACH
 from gapbatch.bars.lateness import lateness, missed_mark, too_small_a_size
@@ -17,12 +17,13 @@ from gapbatch.bars.samples import (
     by_kin,
     distinct_stamps,
     of_files,
+    strays,
     worth_scoring,
 )
 from gapbatch.bars.seasons import SAMPLES_PER_FILE
 from gapbatch.bars.size import Spacings, plain_size
 from gapbatch.bars.ways import Misfit, judge
-from gapbatch.core.clock import DAY
+from gapbatch.core.clock import DAY, MINUTE
 from gapbatch.core.schemas import MICROS, NUMBER
 
 # Samples wait until they hold this many rows, since many are scored as quickly as one.
@@ -95,7 +96,20 @@ class Guard:
             if kin.size == DAY:
                 self._require_right_days(kin, alike, runs)
             elif all(one.slight or one.only_a_doubt for _, one in self._misfits.values()):
-                self._judge(kin, alike, distinct_stamps(worth_scoring(of_files(runs, alike), kin)))
+                self._judge_doubtful(kin, alike, of_files(runs, alike))
+
+    def _judge_doubtful(self, kin: Kin, files: list[SampledFile], runs: pl.DataFrame) -> None:
+        """Minute bars from an open to a close, with none outside, fit no other reading as well."""
+        astray = strays(runs, kin) if runs.height else []
+        doubtful = [
+            file
+            for file in files
+            if kin.size > MINUTE
+            or file.number in astray
+            or not is_from_open_to_close(file.contents, kin.calendar, kin.convention, self._reading)
+        ]
+        self._closing_bars += [0] * (len(files) - len(doubtful))
+        self._judge(kin, doubtful, distinct_stamps(worth_scoring(of_files(runs, doubtful), astray)))
 
     def _require_punctual(self, file: SampledFile, runs: pl.DataFrame) -> None:
         reading = self._reading

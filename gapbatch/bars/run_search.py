@@ -16,6 +16,7 @@ from gapbatch.core.schemas import MICROS
 from gapbatch.sources.sheets import Sheet
 
 _RUNS_AT_ONCE = 1_000_000
+_CACHED_SHARE = 5
 _FIRST_ROWS = 1000
 # Rows are put in order if more than one in this many is out of it.
 _TOLERATED_DISORDER = 1000
@@ -30,8 +31,7 @@ def bar_runs(sheet: Sheet, keys: Sequence[str], bar_size: int | None) -> Iterato
     """A bounded number at a time, all of one spacing. `keys` tell the series apart."""
     top = sheet.collect(sheet.rows.select(*keys, "stamp").head(_FIRST_ROWS))
     spacing = bar_size or _likely_spacing(top, keys)
-    streamed = _streamed_runs(sheet, keys, spacing, top)
-    return gathered((_in_order(runs, keys, spacing) for runs in streamed), _RUNS_AT_ONCE // 2)
+    return gathered(_streamed_runs(sheet, keys, spacing, top), _RUNS_AT_ONCE // 2)
 
 
 def trade_runs(sheet: Sheet, keys: Sequence[str], quantum: int) -> pl.DataFrame:
@@ -55,8 +55,11 @@ def _streamed_runs(
     rows = sheet.rows.select(*keys, _AS_THEY_COME)
     if 2 * top.filter(changes(*keys)).height <= top.height:
         closed = pl.concat([rows, _EMPTY_ROW.lazy()], how="diagonal")
-        return sheet.batches(_runs(closed, keys, spacing), _RUNS_AT_ONCE)
-    batches = sheet.batches(rows, _RUNS_AT_ONCE)
+        batches = sheet.batches(_runs(closed, keys, spacing), _RUNS_AT_ONCE)
+        return (_in_order(runs, keys, spacing) for runs in batches)
+    # A few series in time order have long runs even in a batch that fits the processor's cache.
+    are_few = top["stamp"].is_sorted() and top["stamp"].n_unique() > 1
+    batches = sheet.batches(rows, _RUNS_AT_ONCE // (_CACHED_SHARE if are_few else 1))
     return (_regrouped(rows, keys, spacing) for rows in batches)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from gapbatch.bars.contents import Contents, FileContents
 from gapbatch.bars.conventions import Convention
-from gapbatch.bars.fit import REACH, is_within, position, seasons_of
+from gapbatch.bars.fit import REACH, is_in_one_session, position, seasons_of
 from gapbatch.bars.runs import LAST_STAMP, STAMP, clipped, singles
 from gapbatch.bars.seasons import SAMPLES_PER_FILE, sample_middles
 from gapbatch.bars.size import infer_size
@@ -115,15 +115,17 @@ def of_files(rows: pl.DataFrame, files: list[SampledFile]) -> pl.DataFrame:
     return rows.filter(pl.col("file").is_in([file.number for file in files]))
 
 
-def worth_scoring(runs: pl.DataFrame, kin: Kin) -> pl.DataFrame:
+def strays(runs: pl.DataFrame, kin: Kin) -> list[int]:
+    """The files with a run that leaves its session."""
+    shift = int(kin.convention.label == "close")
+    span = (STAMP - shift, LAST_STAMP - shift + 1)
+    inside = is_in_one_session(*span, kin.calendar, seasons_of(runs))
+    return runs.filter(~inside)["file"].unique().to_list()
+
+
+def worth_scoring(runs: pl.DataFrame, astray: list[int]) -> pl.DataFrame:
     """The other seasons tell only of the zone, which is right if no run strays from its session."""
-    if runs.select(_IS_FIRST.all()).item():
-        return runs
-    shift, seasons = int(kin.convention.label == "close"), seasons_of(runs)
-    ends = (STAMP - shift, LAST_STAMP - shift)
-    inside = pl.all_horizontal(is_within(end, end + 1, kin.calendar, seasons) for end in ends)
-    astray = runs.filter(~inside)["file"].unique()
-    return runs.filter(_IS_FIRST | pl.col("file").is_in(astray.implode()))
+    return runs.filter(_IS_FIRST | pl.col("file").is_in(astray))
 
 
 def distinct_stamps(runs: pl.DataFrame) -> pl.DataFrame:

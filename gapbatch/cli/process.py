@@ -34,5 +34,7 @@ def _leave(status: list[int]) -> None:
 def _tune() -> None:
     # The collector's passes find nothing in a short run.
     gc.set_threshold(200_000)
+    # pydantic would search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # polars' allocator keeps what one step frees for the next, since fresh pages are slow to get.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,narenas:1")

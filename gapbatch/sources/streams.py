@@ -24,7 +24,7 @@ def _gzip(opener: Opener) -> Iterator[Any]:
     with opener() as packed:
         try:
             yield igzip.open(packed)  # type: ignore[no-untyped-call]
-        except igzip_lib.IsalError as error:
+        except igzip_lib.IsalError as error:  # type: ignore[misc]
             raise OSError(str(error)) from None
 
 
