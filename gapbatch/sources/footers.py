@@ -26,7 +26,7 @@ class Footer(NamedTuple):
 
 def read_footer(location: str) -> tuple[Footer, int]:
     """What is the same for files of one layout, and the number of rows."""
-    with remote.open_any(location) as handle:
+    with remote.open_any(location, buffering=0) as handle:
         size = handle.seek(0, os.SEEK_END)
         handle.seek(max(0, size - _USUAL_BYTES))
         tail = handle.read(_USUAL_BYTES)

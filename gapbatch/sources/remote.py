@@ -129,9 +129,11 @@ def open_object(url: str) -> BinaryIO:
     return io.BufferedReader(_Object(url))
 
 
-def open_any(location: str) -> BinaryIO:
+def open_any(location: str, buffering: int = -1) -> BinaryIO:
     """An object or a local file."""
-    return open_object(location) if is_remote(location) else open(location, "rb")  # noqa: PTH123
+    if is_remote(location):
+        return open_object(location)
+    return open(location, "rb", buffering)  # noqa: PTH123
 
 
 def scan_options(location: object) -> dict[str, Any]:
