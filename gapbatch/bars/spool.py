@@ -11,6 +11,7 @@ import polars as pl
 from gapbatch.bars.packing import Recipe, packed, unpacked
 from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, clipped
 from gapbatch.core.clock import DAY
+from gapbatch.core.errors import needing_temporary_room
 
 MEMORY_BYTES = 64 << 20
 # Small frames wait for each other, so that loading a day touches few pages.
@@ -78,9 +79,10 @@ class Spool:
         self._held_bytes += int(runs.estimated_size())
         if self._held_bytes <= MEMORY_BYTES:
             return runs
-        self._file = self._file or tempfile.TemporaryFile(buffering=0, prefix="gapbatch-")  # noqa: SIM115
-        offset = self._file.seek(0, os.SEEK_END)
-        runs.write_ipc_stream(self._file)
+        with needing_temporary_room():
+            self._file = self._file or tempfile.TemporaryFile(buffering=0, prefix="gapbatch-")  # noqa: SIM115
+            offset = self._file.seek(0, os.SEEK_END)
+            runs.write_ipc_stream(self._file)
         return offset
 
     def _loaded(self, page: _Page) -> pl.DataFrame:

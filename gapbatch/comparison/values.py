@@ -18,6 +18,7 @@ from gapbatch.comparison.plan import Plan
 from gapbatch.comparison.settings import speaking_of
 from gapbatch.comparison.sides import Side
 from gapbatch.core.clock import DAY
+from gapbatch.core.errors import needing_temporary_room
 from gapbatch.core.frames import count_up_to, distinct, lookup
 from gapbatch.core.schemas import NAMES
 from gapbatch.sources.source import HELD_ROWS, Chunk
@@ -55,10 +56,14 @@ class ValueSpool:
         with speaking_of(side.name):
             for dealt in side.scan.read(sources, deal, f"Reading {side.name} values", HELD_ROWS):
                 for partition, piece in dealt.pieces.items():
-                    self.places[partition].append((self._file.tell(), self._file.write(piece)))
+                    self.places[partition].append(self._kept(piece))
                 self.uncovered.append(dealt.uncovered)
                 self.misdated += dealt.misdated
                 self.columns |= dealt.columns
+
+    def _kept(self, piece: bytes) -> tuple[int, int]:
+        with needing_temporary_room():
+            return self._file.tell(), self._file.write(piece)
 
     def pieces(self, partition: int) -> list[bytes]:
         found = []

@@ -1,6 +1,7 @@
 """The one error that users can correct, and helpers that word it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from gapbatch.core.redaction import redacted
@@ -35,3 +36,15 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def first_line(error: BaseException) -> str:
     """A library's complaint, short enough to quote."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+
+
+@contextmanager
+def needing_temporary_room() -> Iterator[None]:
+    """Around any writing to the temporary folder."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the temporary folder: {error.strerror or first_line(error)}.",
+            "free some space, or set TMPDIR to another folder.",
+        ) from None

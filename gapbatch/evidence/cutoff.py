@@ -2,13 +2,12 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from typing import IO
 
 import polars as pl
 
 from gapbatch.core import pieces
-from gapbatch.core.errors import InputError
+from gapbatch.core.errors import InputError, needing_temporary_room
 from gapbatch.core.frames import gathered
 from gapbatch.core.intervals import START
 from gapbatch.core.pieces import Pieces, evenly, packed
@@ -64,7 +63,7 @@ def _by_time(frames: Iterable[pl.DataFrame], cuts: pl.Series) -> Iterator[pl.Dat
         return
     # The offset and length in the file of each pile's parts.
     piles: list[list[tuple[int, int]]] = [[] for _ in range(len(cuts) + 1)]
-    with _room_to_sort() as file:
+    with needing_temporary_room(), tempfile.TemporaryFile(prefix="gapbatch-") as file:
         # Each frame leaves a part on each pile, so longer ones are quicker.
         for rows in gathered(frames, 2 * pieces.PIECE_ROWS):
             dealt = rows.with_columns(pile=pl.lit(cuts).search_sorted(START, "right"))
@@ -73,18 +72,6 @@ def _by_time(frames: Iterable[pl.DataFrame], cuts: pl.Series) -> Iterator[pl.Dat
                 piles[pile].append((file.tell(), file.write(data)))
         for pile in piles:
             yield pl.concat([SCHEMA.to_frame(), *(_part(file, *place) for place in pile)])
-
-
-@contextmanager
-def _room_to_sort() -> Iterator[IO[bytes]]:
-    try:
-        with tempfile.TemporaryFile(prefix="gapbatch-") as file:
-            yield file
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to the temporary folder: {error.strerror}.",
-            "free some space, or set TMPDIR to another folder.",
-        ) from None
 
 
 def _part(file: IO[bytes], offset: int, length: int) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gapbatch.core.errors import InputError
+from gapbatch.core.errors import InputError, needing_temporary_room
 from gapbatch.sources.remote import is_remote
 
 FORMAT = 3
@@ -30,14 +30,15 @@ class HeldParts:
     def put(self, table: str, name: str, data: bytes) -> None:
         self._bytes += len(data)
         self._parts[table][name] = data
-        if self._folder:
-            self._spill(self._folder, table, name)
-        elif self._bytes > _HELD_BYTES:
-            self._folder = Path(tempfile.mkdtemp(prefix="gapbatch-"))
-            atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
-            for kind, parts in self._parts.items():
-                for part in parts:
-                    self._spill(self._folder, kind, part)
+        with needing_temporary_room():
+            if self._folder:
+                self._spill(self._folder, table, name)
+            elif self._bytes > _HELD_BYTES:
+                self._folder = Path(tempfile.mkdtemp(prefix="gapbatch-"))
+                atexit.register(shutil.rmtree, self._folder, ignore_errors=True)
+                for kind, parts in self._parts.items():
+                    for part in parts:
+                        self._spill(self._folder, kind, part)
 
     def _spill(self, folder: Path, table: str, name: str) -> None:
         data, path = self._parts[table][name], folder / f"{table}-{name}"

@@ -162,3 +162,10 @@ def test_bars_stamped_at_the_end_of_extended_hours_show_close_labels():
         xnys(with_late_bars(3))
     assert totals(xnys(with_late_bars(2))) == (1950, 0)
     assert totals(xnys(with_late_bars(3, first="04:00"))) == (1950, 0)
+
+
+def test_a_file_that_starts_and_ends_in_winter_is_still_judged_by_its_summer():
+    days = ["2024-01-08", *(f"2024-07-{day}" for day in range(15, 20)), "2024-12-09"]
+    times = [stamp for day in days for stamp in session(day)]
+    with pytest.raises(InputError, match="--timezone"):
+        xnys(naive(bars(times), "Etc/GMT+5"))

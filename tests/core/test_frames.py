@@ -107,3 +107,15 @@ def test_counts_and_totals_agree_with_plain_python(seed):
     assert frames.totals_by(pl.DataFrame({"amount": amounts}), ordered, 12)["amount"].to_list() == [
         sum(amount for key, amount in zip(keys, amounts, strict=True) if key == n) for n in asked
     ]
+
+
+def test_picked_keeps_nulls_on_either_side():
+    flags = pl.Series([True, None, False])
+    rows = pl.Series([2, None, 1, 0], dtype=pl.Int32)
+    assert frames.picked(flags, rows).to_list() == [False, None, None, True]
+
+
+def test_stretches_are_numbered_from_zero():
+    opens = pl.Series([True, False, True, True, False])
+    assert frames.rows_where(opens).to_list() == [0, 2, 3]
+    assert frames.stretch_numbers(opens).to_list() == [0, 0, 1, 2, 2]

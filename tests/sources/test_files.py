@@ -151,3 +151,36 @@ def test_a_file_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, name):
             name,
             gzip.compress(content.encode()) if name.endswith("gz") else zipped(bomb=content),
         )
+
+
+EPOCHS = text(HEADER, "{s},{p}").splitlines()
+
+
+@pytest.mark.parametrize("odd", ["", ",,,,,", HEADER], ids=["empty", "commas", "header again"])
+def test_epochs_may_have_other_lines_among_them(odd, tmp_path):
+    lines = [*EPOCHS[:50], odd, *EPOCHS[50:]]
+    assert runs(read(tmp_path, "a.csv", "\n".join(lines))) == HOLE
+
+
+def test_a_later_epoch_may_have_a_fraction(tmp_path):
+    lines = [*EPOCHS[:50], EPOCHS[50].replace(",", ".0,", 1), *EPOCHS[51:]]
+    assert runs(read(tmp_path, "a.csv", "\n".join(lines))) == HOLE
+
+
+def test_a_gzip_file_may_have_several_members(tmp_path):
+    halves = ("\n".join([*lines, ""]).encode() for lines in (EPOCHS[:50], EPOCHS[50:]))
+    assert runs(read(tmp_path, "a.csv.gz", b"".join(map(gzip.compress, halves)))) == HOLE
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda packed: packed[:-200],
+        lambda packed: packed[:-8] + bytes(8),
+        lambda packed: packed[:10] + b"\xff" * 40 + packed[50:],
+    ],
+    ids=["cut short", "wrong checksum", "garbled"],
+)
+def test_a_damaged_gzip_file_is_named(damage, tmp_path):
+    with pytest.raises(InputError, match=r"a\.csv\.gz cannot be read"):
+        read(tmp_path, "a.csv.gz", damage(gzip.compress("\n".join(EPOCHS).encode())))

@@ -1,7 +1,9 @@
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from gapbatch.sources.footers import read_footer
 from tests.support.making import HOLED, bars, naive, runs, session, totals, xnys
 
 MISSING = [("10:00", 2, "unknown"), ("15:59", 1, "unknown")]
@@ -74,3 +76,11 @@ def test_spark_s_int96_stamps_are_in_utc(tmp_path):
         writer.write_table(table)
         writer.add_key_value_metadata({"org.apache.spark.version": "3.5.1"})
     assert runs(xnys(tmp_path)) == MISSING
+
+
+@pytest.mark.parametrize("rows", [0, 1, 63, 64, 8191, 8192, 1_100_000])
+@pytest.mark.parametrize("use_pyarrow", [False, True])
+def test_the_footer_gives_the_count_of_rows(rows, use_pyarrow, tmp_path):
+    frame = pl.select(flag=pl.repeat(True, rows), nested=pl.repeat([1], rows))
+    frame.write_parquet(path := tmp_path / "a.parquet", use_pyarrow=use_pyarrow)
+    assert read_footer(str(path))[1] == rows
