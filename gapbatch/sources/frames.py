@@ -14,6 +14,7 @@ from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import HELD_ROWS, Chunk, Origin, Source
 
 _ZONED_ROWS = 250_000
+_JOINED_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,59 @@ class FrameChunk(Chunk):
     def scan(
         self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
     ) -> pl.LazyFrame:
+        return self.numbered(self._read(columns))
+
+    def _read(self, columns: Sequence[str]) -> pl.DataFrame:
         if isinstance(self.frame, pl.DataFrame):
-            return self.numbered(self.frame[list(columns)])
-        return self.numbered(from_arrow(self.frame.select(list(columns))))
+            return self.frame[list(columns)]
+        return from_arrow(self.frame.select(list(columns)))
+
+
+@dataclass(frozen=True)
+class JoinedChunk(FrameChunk):
+    """The rows of each origin follow each other. `counts` says how many each has."""
+
+    counts: Sequence[int]
+
+    def scan(
+        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
+    ) -> pl.LazyFrame:
+        ends = pl.lit(pl.Series(self.counts).cum_sum())
+        return self.numbered(
+            self._read(columns), ends.search_sorted(pl.int_range(pl.len()), "right")
+        )
+
+    def apart(self) -> Iterator[Chunk]:
+        offset = 0
+        for origin, count in zip(self.origins, self.counts, strict=True):
+            yield FrameChunk([origin], self.headers, self.frame.slice(offset, count))
+            offset += count
+
+
+def joined_frames(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """The same rows, with small neighbours that have the same columns and types as one chunk."""
+    waiting: list[FrameChunk] = []
+    rows = 0
+    for chunk in chain(chunks, [None]):
+        ours = chunk if isinstance(chunk, FrameChunk) and _can_join(chunk) else None
+        fits = ours and waiting and ours.frame.schema == waiting[0].frame.schema
+        if waiting and not (fits and rows < _JOINED_ROWS):
+            frames = [one.frame for one in waiting]
+            origins, counts = [one.origins[0] for one in waiting], list(map(len, frames))
+            yield JoinedChunk(origins, waiting[0].headers, pl.concat(frames), counts)
+            waiting, rows = [], 0
+        if ours:
+            waiting.append(ours)
+            rows += len(ours.frame)
+        elif chunk:
+            yield chunk
+
+
+def _can_join(chunk: FrameChunk) -> bool:
+    """Whether it starts a file, has rows, and is not a named part such as a sheet."""
+    origin = chunk.origins[0]
+    is_plain = isinstance(chunk.frame, pl.DataFrame) and not (origin.first_row or origin.instrument)
+    return is_plain and 0 < len(chunk.frame) < _JOINED_ROWS
 
 
 def from_arrow(table: Any) -> pl.DataFrame:

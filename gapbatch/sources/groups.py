@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from gapbatch.core.errors import InputError
 from gapbatch.sources.delimited import joined
 from gapbatch.sources.files import File
+from gapbatch.sources.frames import JoinedChunk, joined_frames
 from gapbatch.sources.parquet import parquet_chunks
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import STREAMED_ROWS, Chunk, NotAlikeError, Source
-from gapbatch.sources.table_days import DaysChunk, TableDay, day_chunks
+from gapbatch.sources.table_days import TableDay, day_chunks
 
 # A group of this size is taken to hold STREAMED_ROWS.
 GROUP_BYTES = 16 << 20
@@ -66,7 +67,7 @@ def read_group(
 
     Files that do not go together are read one at a time, which also lets an error name its file.
     """
-    if isinstance(group, DaysChunk) and group.origins[1:]:
+    if isinstance(group, JoinedChunk) and group.origins[1:]:
         with suppress(InputError, NotAlikeError):
             return read(group)
         return [outcome for chunk in group.apart() for outcome in read(chunk)]
@@ -84,4 +85,5 @@ def _together(files: Sequence[File], vocabulary: Vocabulary) -> Iterator[Chunk]:
         if is_parquet:
             yield from parquet_chunks([file.origin for file in alike], STREAMED_ROWS)
         else:
-            yield from joined(c for file in alike for c in file.chunks(vocabulary, STREAMED_ROWS))
+            chunks = (chunk for file in alike for chunk in file.chunks(vocabulary, STREAMED_ROWS))
+            yield from joined_frames(joined(chunks))

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from gapbatch.sources.databases import Database, Relation, UnreadableDatabaseError
-from gapbatch.sources.frames import FrameChunk, from_arrow
+from gapbatch.sources.frames import FrameChunk, JoinedChunk
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import HELD_ROWS, Chunk, Origin, Source
 from gapbatch.sources.table_sums import ALIAS, Clock
@@ -42,26 +42,6 @@ class TableDay(Source):
         return day_chunks([self], most_rows)
 
 
-@dataclass(frozen=True)
-class DaysChunk(FrameChunk):
-    """The rows of each origin follow each other. `counts` says how many each has."""
-
-    counts: Sequence[int]
-
-    def scan(
-        self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
-    ) -> pl.LazyFrame:
-        ends = pl.lit(pl.Series(self.counts).cum_sum())
-        origin = ends.search_sorted(pl.int_range(pl.len()), "right")
-        return self.numbered(from_arrow(self.frame.select(list(columns))), origin)
-
-    def apart(self) -> Iterator[Chunk]:
-        offset = 0
-        for origin, count in zip(self.origins, self.counts, strict=True):
-            yield FrameChunk([origin], self.headers, self.frame.slice(offset, count))
-            offset += count
-
-
 def day_chunks(days: Sequence[TableDay], most_rows: int) -> Iterator[Chunk]:
     """Some days of one table, from one query. Within a day, rows keep the table's order."""
     table, most_rows = days[0].table, min(most_rows, HELD_ROWS)
@@ -86,7 +66,7 @@ def day_chunks(days: Sequence[TableDay], most_rows: int) -> Iterator[Chunk]:
                 for day, count in counts.items():
                     read[day] += count
                 if counts:
-                    yield DaysChunk(origins, headers, rows, list(counts.values()))
+                    yield JoinedChunk(origins, headers, rows, list(counts.values()))
     # If the same rows then came back, the version would never show that they had been missed.
     if any(count < day.size for day, count in zip(days, read, strict=True)):
         raise UnreadableDatabaseError(
