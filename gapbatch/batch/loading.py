@@ -29,7 +29,7 @@ from gapbatch.evidence.activity import (
     widest_by_day,
 )
 from gapbatch.evidence.cutoff import knowable
-from gapbatch.evidence.statements import Statements
+from gapbatch.evidence.statements import STATEMENTS, Statements
 from gapbatch.evidence.venue_halts import venue_halts
 from gapbatch.pipeline.plan import VOLUMES, Partition, Plan
 from gapbatch.sources.source import Source
@@ -127,13 +127,14 @@ class Loader:
             spool.add(sums)
         return spool
 
-    def load(self, days: DayRange, twins: Spool | None, with_activity: bool = True) -> Partition:
+    def load(self, days: DayRange, twins: Spool | None, with_evidence: bool = True) -> Partition:
         grid, bars = self.plan.grid(*days), self.scans.bars
         asked = (grid.spec.calendar, grid.start, grid.end)
-        statements = pl.concat(self.statements.touching(grid.start, grid.end), rechunk=True)
-        rows = statements["row"].unique()
+        said = self.statements.touching(grid.start, grid.end) if with_evidence else ()
+        statements = pl.concat([STATEMENTS.to_frame(), *said], rechunk=True)
+        rows = statements["row"].sort().unique()
         cited = self.evidence.gather(rows, "evidence_id", "feed_session")
-        scans = self.scans.activity.values() if with_activity else ()
+        scans = self.scans.activity.values() if with_evidence else ()
         shared = bars.load(*asked, spool=twins).filter(self._is_ours) if twins else None
         return Partition(
             days=days,

@@ -89,7 +89,7 @@ def _in_shards(
     workers, plan = loader.scans.workers, loader.plan
     size = -(-loader.series.height // cut.shards)
     shards = [loader.narrowed(series) for series in loader.series.iter_slices(size)]
-    counting = ((None, (plan, s.load(cut.days, twins, with_activity=False))) for s in shards)
+    counting = ((None, (plan, s.load(cut.days, twins, with_evidence=False))) for s in shards)
     counts = [counted for _, counted in workers.map(count_absences, counting)]
     if overlaps := [one.overlaps for one in counts if isinstance(one, Overlapping)]:
         return Overlapping(pl.concat(overlaps))

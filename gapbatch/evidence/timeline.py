@@ -4,20 +4,23 @@ On most days a series hears only what is said of its whole feed, so the feed's s
 *audience* and share their steps. On a day that a statement names it, it is an audience of its own.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import intervals
-from gapbatch.core.frames import conform
+from gapbatch.core.frames import changes, conform, narrowed, stretch_numbers
 from gapbatch.core.intervals import END, START
 from gapbatch.core.schemas import DAY_NUMBER, LAYER, NUMBER, declare
+from gapbatch.core.vocabulary import LAYERS
 from gapbatch.evidence.verdicts import MARKS, VOTES, votes, with_verdict
 
 # For each instrument-day: the series' own number or, below zero, one for its feed.
 AUDIENCES = declare({"series": NUMBER, "day": DAY_NUMBER, "audience": NUMBER})
 STEPS = declare({"audience": NUMBER, "start": NUMBER, "end": NUMBER, "step": NUMBER})
+# In order of step.
 STEP_VOTES = declare({"step": NUMBER, "layer": LAYER, **dict.fromkeys(VOTES, pl.Boolean)})
 # The rows of the evidence table that touch each step, in order.
 LINEAGE = declare({"step": NUMBER, "row": NUMBER})
@@ -69,11 +72,7 @@ def build_timeline(statements: pl.DataFrame, grid: Grid, days: pl.DataFrame) -> 
     steps = intervals.split([touched, marks], "audience").with_columns(
         step=pl.int_range(pl.len(), dtype=NUMBER)
     )
-    cited = intervals.intersect(
-        touched.select("audience", "start", "end", "row"), steps, "audience"
-    )
-    lineage = cited.select(*LINEAGE).unique().sort(*LINEAGE)
-    return Timeline(audiences, steps, _votes(marks, steps), lineage)
+    return Timeline(audiences, steps, _votes(marks, steps), _lineage(touched, steps))
 
 
 def _by_day(statements: pl.DataFrame, grid: Grid) -> pl.DataFrame:
@@ -114,11 +113,31 @@ def _marks(heard: pl.DataFrame, touched: pl.DataFrame, grid: Grid) -> pl.DataFra
     return pl.concat([grid.inside(covered.drop("together")), marked(touched, _TOUCHING)])
 
 
+def _lineage(touched: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    cited = intervals.intersect(touched["audience", "start", "end", "row"], steps, "audience")
+    # One number for each step and row is far quicker to sort than two.
+    pairs = (cited["step"].cast(pl.Int64) * 2**32 + cited["row"]).sort()
+    pairs = pairs.filter(pairs.ne_missing(pairs.shift()))
+    return pl.DataFrame({"step": narrowed(pairs // 2**32), "row": narrowed(pairs)})
+
+
 def _votes(marks: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    flags = {mark: pl.col("mark") == mark for mark in MARKS}
-    marked = intervals.intersect(marks, steps, "audience").select("step", *_SPEAKER, **flags)
-    by_source = with_verdict(marked.group_by("step", *_SPEAKER).agg(pl.col(MARKS).any()))
-    by_layer = by_source.select("step", "layer", **votes(shipped="shipped")).group_by(
-        "step", "layer"
+    marked = intervals.intersect(marks, steps, "audience")
+    # One number for each step, layer and source.
+    step_and_layer = pl.col("step").cast(pl.Int64) * len(LAYERS) + pl.col("layer").to_physical()
+    ordered = marked.select("step", *_SPEAKER, "mark").sort(
+        step_and_layer * (pl.max("source") + 1) + pl.col("source")
     )
-    return by_layer.agg(pl.col(VOTES).any()).filter(pl.any_horizontal(VOTES))
+    flags = ordered.with_columns(**{mark: pl.col("mark") == mark for mark in MARKS})
+    by_source = with_verdict(_any_of_neighbours(flags, ["step", "source"], MARKS))
+    said = by_source.select("step", "layer", **votes(shipped="shipped"))
+    return _any_of_neighbours(said.filter(pl.any_horizontal(VOTES)), ["step", "layer"], VOTES)
+
+
+def _any_of_neighbours(rows: pl.DataFrame, keys: list[str], flags: Sequence[str]) -> pl.DataFrame:
+    """One row for each stretch of equal keys, with the flags that any of its rows has."""
+    opens = rows.select(changes(*keys)).to_series()
+    firsts, stretch = rows.filter(opens), stretch_numbers(opens)
+    return firsts.with_columns(
+        firsts[flag].scatter(stretch.filter(rows[flag] & ~opens), True) for flag in flags
+    )

@@ -217,8 +217,8 @@ class ArchiveLoader(Loader):
     def daily_sources(self, times: pl.DataFrame) -> Sequence[Source]:
         return self.daily.overlapping(times) if self.daily else []
 
-    def load(self, days: DayRange, twins: Spool | None, with_activity: bool = True) -> Partition:
-        partition = super().load(days, twins, with_activity)
+    def load(self, days: DayRange, twins: Spool | None, with_evidence: bool = True) -> Partition:
+        partition = super().load(days, twins, with_evidence)
         if partition.volumes is not None:
             partition = self.archive.with_volumes(self.plan, partition, not self.rescan)
         partition = replace(partition, quiet_closures=self.archive.quiet_closures(self.plan, days))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from gapbatch.core import intervals
-from gapbatch.core.frames import as_enums, distinct, lookup
+from gapbatch.core.frames import as_enums, distinct, lookup, picked, totals_by
 from gapbatch.core.schemas import CLASS, LAYER, STANCE
 from gapbatch.core.vocabulary import ASSUMPTIONS, BAR_STATES, LAYERS
 from gapbatch.evidence.timeline import Timeline
@@ -42,10 +42,7 @@ def decide_states(
     """The steps, each with its row of the states; and those, with the diagnoses' columns."""
     sources = [activity.source for activity in partition.activity]
     facts, state = distinct(steps, [*FACTS, *sources])
-    facts = facts.with_row_index("state").with_columns(
-        pl.col("before_first_bar") & (pl.col("session") == "open")
-    )
-    facts = _with_stances(plan, facts, timeline, sources)
+    facts = facts.with_columns(pl.col("before_first_bar") & (pl.col("session") == "open"))
     states, same = _states_of(plan, facts, timeline, partition)
     steps = steps.drop(*FACTS, *sources).with_columns(state=same[state])
     alike = ["series", "stretch", "state"]
@@ -59,11 +56,17 @@ def _states_of(
 
     A *case* is a state apart from the evidence rows that it cites, so there are fewer still.
     """
-    cases, case = distinct(facts, facts.drop("state", "step").columns)
+    sources = [activity.source for activity in partition.activity]
+    # Steps with the same votes have the same stances, so one of each kind stands for all.
+    voted = facts.drop("step").with_columns(votes=_all_as_bits(facts["step"], timeline))
+    _, kind = distinct(voted, voted.columns)
+    examples = facts[kind.arg_unique()].with_row_index("state")
+    examples = _with_stances(plan, examples, timeline, sources)
+    cases, case = distinct(examples, examples.drop("state", "step").columns)
     cases = _with_statuses(plan, cases)
     cases = cases.with_columns(_RUNGS[cases.select(deciding_rung()).to_series()])
-    cases = _with_grounds(plan, cases, [activity.source for activity in partition.activity])
-    cited = _cited(facts["step"], timeline, partition.evidence).with_columns(case=case)
+    cases = _with_grounds(plan, cases, sources)
+    cited = _cited(facts["step"], timeline, partition.evidence).with_columns(case=case[kind])
     _, state = distinct(cited, ["case", "lineage"])
     states = cited[state.arg_unique()].select(
         "feed_session",
@@ -71,6 +74,15 @@ def _states_of(
         evidence_ids=pl.concat_list(lookup(cases["grounds"], "case"), "cited"),
     )
     return states, state
+
+
+def _all_as_bits(steps: pl.Series, timeline: Timeline) -> pl.Series:
+    """For each step, a number with a bit for each vote in each layer."""
+    bits = pl.sum_horizontal(pl.col(vote).cast(pl.Int64) * 2**n for n, vote in enumerate(VOTES))
+    places = pl.Series([2 ** (len(VOTES) * n) for n in range(len(LAYERS))])
+    said = timeline.votes.select(bits * picked(places, timeline.votes["layer"].to_physical()))
+    totals = totals_by(said, timeline.votes["step"], timeline.steps.height)
+    return picked(totals.to_series(), steps)
 
 
 def _all_votes(
