@@ -77,12 +77,13 @@ def gathered(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame
 def as_enums(frame: pl.DataFrame) -> pl.DataFrame:
     """Text as enums of the words that occur, which are quick to repeat and to write."""
 
+    def words(cells: pl.Series) -> pl.Enum:
+        return pl.Enum(cells.drop_nulls().unique(maintain_order=True))
+
     def encoded(cells: pl.Series) -> pl.Series:
         if cells.dtype == pl.List(pl.String):
-            return cells.cast(pl.List(encoded(cells.explode()).dtype))
-        if cells.dtype == pl.String:
-            return cells.cast(pl.Enum(cells.drop_nulls().unique(maintain_order=True)))
-        return cells
+            return cells.cast(pl.List(words(cells.explode())))
+        return cells.cast(words(cells)) if cells.dtype == pl.String else cells
 
     return pl.DataFrame(map(encoded, frame))
 
