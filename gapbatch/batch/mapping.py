@@ -58,6 +58,7 @@ def map_days(
             overlaps[days] = outcome.overlaps
         else:
             yield days, outcome
+        del outcome
     if not overlaps:
         return
     sources, calendar = loader.inputs.sources["bars"], loader.plan.spec.calendar
@@ -66,6 +67,7 @@ def map_days(
         for days, outcome in _mapped(loader, list(overlaps), twins, with_gaps):
             assert isinstance(outcome, Encoded)
             yield days, outcome
+            del outcome
 
 
 def _mapped(

@@ -75,6 +75,8 @@ class Batch(ABC):
             for days, outcome in map_days(loader, ranges, self.with_gaps):
                 diagnosed.add(outcome.tally)
                 self.keep(loader.plan, days, outcome)
+                # A day in shards is large, and would be held while the next is worked out.
+                del outcome
             self.catch_up(loader)
         short = short_days(self.daily()) if inputs.settings.daily_bars else None
         for plan in plans:
