@@ -21,13 +21,11 @@ BUDGET = {
     "bins": 1_500_000,
     "instrument_days": 150_000,
     "statements": 150_000,
-    "citations": 40_000_000,
+    "citations": 12_000_000,
 }
 # A day with more than this many budgets of what is divisible is cut into shards of series, which
 # takes a second pass over its bars.
 SHARDS_FROM = 2.2
-# Statements take so much memory that a day of them is cut into shards sooner.
-_STATEMENTS_SOONER = 1.5
 _DIVISIBLE = ("runs", "steps", "citations", "own_statements")
 _NEARLY_EMPTY, _OVERFILL = 0.05, 0.5
 
@@ -89,7 +87,7 @@ def _shares(loader: Loader, first: int, last: int, twins: Spool | None) -> pl.Da
     return days.join(slots, "day", "left", maintain_order="left").select(
         "day",
         **{name: loads[name] / most for name, most in BUDGET.items()},
-        own_statements=heard_singly / BUDGET["statements"] * _STATEMENTS_SOONER,
+        own_statements=heard_singly / BUDGET["statements"],
     )
 
 
