@@ -13,7 +13,7 @@ from gapbatch.bars.runs import COUNT, LAST_STAMP, STAMP, clipped
 from gapbatch.core.clock import DAY
 from gapbatch.core.errors import needing_temporary_room
 
-MEMORY_BYTES = 64 << 20
+MEMORY_BYTES = 32 << 20
 # Small frames wait for each other, so that loading a day touches few pages.
 _WAITING_RUNS = 400_000
 _PAGE_RUNS = 50_000

@@ -16,7 +16,7 @@ from gapbatch.evidence.statements import Statements
 
 # A partition holds about this much of each, and at least one day.
 BUDGET = {
-    "runs": 600_000,
+    "runs": 250_000,
     "steps": 900_000,
     "bins": 1_500_000,
     "instrument_days": 150_000,
@@ -28,7 +28,9 @@ BUDGET = {
 SHARDS_FROM = 2.2
 # Statements take so much memory that a day of them is cut into shards sooner.
 _STATEMENTS_SOONER = 1.5
-_DIVISIBLE = ("runs", "steps", "citations", "own_statements")
+# Runs take so little that a shard has room for several budgets of them.
+_RUNS_LATER = 2.4
+_DIVISIBLE = (pl.col("runs") / _RUNS_LATER, "steps", "citations", "own_statements")
 _NEARLY_EMPTY, _OVERFILL = 0.05, 0.5
 
 

@@ -37,4 +37,4 @@ def _tune() -> None:
     # pydantic would search every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # polars' allocator keeps what one step frees for the next, since fresh pages are slow to get.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,narenas:1")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:1000,narenas:1")
