@@ -34,14 +34,14 @@ def _transposed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series | None:
     names, stamps = rows[keys[-1]], rows["stamp"]
     if len(keys) != 2 or names.dtype != WORD or names.has_nulls() or not stamps.is_sorted():
         return None
-    # The words' own codes depend on which thread met them first.
-    ranks = WORD.categories.to_series().rank("ordinal") - 1
-    moments = stamps.rle_id()
+    words, moments = WORD.categories.to_series(), stamps.rle_id()
     width = cast(int, moments.last() or 0) + 1
-    if len(ranks) * width > _CELLS_PER_ROW * rows.height:
+    if len(words) * width > _CELLS_PER_ROW * rows.height:
         return None
+    # The words' own codes depend on which thread met them first.
+    ranks = words.rank("ordinal") - 1
     cells = ranks[names.to_physical()] * width + moments
     numbers = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
-    table = _EMPTY.new_from_index(0, len(ranks) * width).scatter(cells, numbers)
+    table = _EMPTY.new_from_index(0, len(words) * width).scatter(cells, numbers)
     order = table.filter(table != _EMPTY)
     return order if len(order) == rows.height else None
