@@ -7,7 +7,8 @@ from gapbatch.bars.possible_hours import possible_hours
 from gapbatch.bars.runs import STAMP
 from gapbatch.bars.samples import Kin
 from gapbatch.core.clock import MINUTE
-from gapbatch.core.frames import distinct, lookup
+from gapbatch.core.frames import lookup
+from gapbatch.core.repeats import distinct
 
 BROKERS_CLOCK = "America/New_York+7"
 # They differ only in the weeks when America has changed its clocks and Europe has not.

@@ -16,13 +16,10 @@ def by_series(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """`keys` tell the series apart. Rows that tie keep their order."""
     order = _transposed(rows, keys)
     if order is None:
-        by_stamp = (
-            pl.col("row")
-            if rows["stamp"].is_sorted()
-            else pl.col("row").sort_by("stamp", maintain_order=True)
-        )
-        series = rows[[*keys, "stamp"]].with_row_index("row").group_by(keys, maintain_order=True)
-        order = series.agg(by_stamp)["row"].explode()
+        row = pl.col("row")
+        by_stamp = row if rows["stamp"].is_sorted() else row.sort_by("stamp", maintain_order=True)
+        series = rows[[*keys, "stamp"]].with_row_index("row").group_by(keys).agg(by_stamp)
+        order = series.sort(keys)["row"].explode()
     return rows[order]
 
 

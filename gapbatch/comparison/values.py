@@ -19,7 +19,8 @@ from gapbatch.comparison.settings import speaking_of
 from gapbatch.comparison.sides import Side
 from gapbatch.core.clock import DAY
 from gapbatch.core.errors import needing_temporary_room
-from gapbatch.core.frames import count_up_to, distinct, lookup
+from gapbatch.core.frames import count_up_to, lookup
+from gapbatch.core.repeats import distinct
 from gapbatch.core.schemas import NAMES
 from gapbatch.sources.source import HELD_ROWS, Chunk
 

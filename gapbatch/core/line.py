@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, cast
 
 import polars as pl
 
-from gapbatch.core.frames import rows_where, running_total
+from gapbatch.core.frames import rows_where
+from gapbatch.core.totals import running_total
 
 
 class Placed(NamedTuple):

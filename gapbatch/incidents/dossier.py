@@ -20,6 +20,7 @@ PART = (
     *("classification", "hint", "chance", "lost"),
 )
 _SLOTS = pl.col("slots")
+_COUNTED = ("slots", "bars")
 # Orders rows by series and then by day.
 _PLACE = pl.col("series").cast(pl.Int64) * 2**32 + pl.col("day")
 
@@ -72,21 +73,22 @@ class Dossier:
             "after": [self._later(lacking["after"])],
             "overall": [self._earlier(lacking["overall"]), self._later(lacking["overall"])],
         }
-        columns = {}
         for side, spans in borrowed.items():
-            slots, bars = (
-                pl.sum_horizontal(self._sum(n, *span) for span in spans) for n in ("slots", "bars")
-            )
+            there = {n: pl.sum_horizontal(self._sum(n, *span) for span in spans) for n in _COUNTED}
+            slots, bars = (pl.col(f"{n}_there") for n in _COUNTED)
             taken = pl.min_horizontal(lacking[side], slots)
-            columns[f"{side}_slots"] = pl.col(f"{side}_slots") + taken
-            columns[f"{side}_bars"] = pl.col(f"{side}_bars") + (taken * bars / slots).fill_nan(0)
+            rows = rows.with_columns(
+                slots_there=there["slots"], bars_there=there["bars"]
+            ).with_columns(
+                pl.col(f"{side}_slots") + taken,
+                pl.col(f"{side}_bars") + (taken * bars / slots).fill_nan(0),
+            )
         oldest, newest = pl.col("oldest"), pl.col("newest")
         return rows.with_columns(
-            **columns,
             record_sessions=(newest - oldest).cast(pl.Int64) - (pl.col("after") - pl.col("first")),
             record_slots=self._sum("slots", oldest, newest),
             record_bars=self._sum("bars", oldest, newest),
-        ).drop("oldest", "first", "after", "newest")
+        ).drop("oldest", "first", "after", "newest", "slots_there", "bars_there")
 
     def _sum(self, count: str, first: pl.Expr, after: pl.Expr) -> pl.Expr:
         return lookup(self._sums[count], after) - lookup(self._sums[count], first)

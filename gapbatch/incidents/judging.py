@@ -178,6 +178,8 @@ def _is_a_loss(plan: Plan, feeds: Feeds) -> pl.Expr:
 
 def _blackouts(dossier: Dossier) -> pl.DataFrame:
     """Only the sessions around them show what such outages cost."""
+    if dossier.blackouts.is_empty():
+        return dossier.blackouts.select(PART)
     events = dossier.blackouts.with_columns(
         pl.col(usual.SIDE_COLUMNS).fill_null(0), first_day="day", last_day="day"
     )

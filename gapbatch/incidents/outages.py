@@ -4,7 +4,7 @@ import polars as pl
 
 from gapbatch.core.intervals import LENGTH
 from gapbatch.pipeline import chance, usual
-from gapbatch.pipeline.lulls import Trading
+from gapbatch.pipeline.trading import Trading
 
 # A series is named where it is at least this likely to have been hit.
 _LIKELY = 0.8

@@ -6,17 +6,18 @@ Incidents are judged from this table alone, so a store finds the same ones as a 
 import polars as pl
 
 from gapbatch.core import intervals
-from gapbatch.core.frames import bounds_of, lookup, totals_by
+from gapbatch.core.frames import lookup
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import MICROS, Columns
+from gapbatch.core.totals import bounds_of, totals_by
 from gapbatch.incidents.outages import outage_losses
 from gapbatch.ledger.rows import UNEXPLAINED
 from gapbatch.pipeline import usual
 from gapbatch.pipeline.hints import Shapes
-from gapbatch.pipeline.lulls import Trading
 from gapbatch.pipeline.partition import Outcome
 from gapbatch.pipeline.plan import Plan
 from gapbatch.pipeline.tables import as_table
+from gapbatch.pipeline.trading import Trading
 
 # A store keeps the table, and diagnoses its sessions again when this changes.
 SUSPECTS_VERSION = 2
@@ -63,9 +64,8 @@ def find_suspects(outcome: Outcome) -> pl.DataFrame:
     if trading.dark.height:
         # No whole market falls silent by chance, whatever a second source makes of it.
         silent = UNEXPLAINED | (pl.col("expected") & (pl.col("classification") == "inactive"))
-        near = outcome.diagnoses.filter(
-            START < trading.dark["end"].max(), END > trading.dark["start"].min()
-        )
+        first, last = trading.dark.select(START.min(), END.max()).row(0)
+        near = outcome.diagnoses.filter(START < last, END > first)
         hit = trading.on_feeds(near.filter(silent, WITHIN_THE_INPUT))
         found["outage"] = _outages(hit, shapes)
         gaps = intervals.subtract(trading.on_feeds(gaps), trading.dark, "feed_id")

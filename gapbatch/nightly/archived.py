@@ -22,8 +22,9 @@ from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import DAYS_AHEAD, schedule
 from gapbatch.core import intervals
 from gapbatch.core.clock import DAY
-from gapbatch.core.frames import ceil_div, distinct
+from gapbatch.core.frames import ceil_div
 from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.repeats import distinct
 from gapbatch.core.schemas import ANOMALIES, MICROS, NAMES, NUMBER, STANCE
 from gapbatch.core.symbols import fold, folded
 from gapbatch.core.vocabulary import STATUS_FIELDS

@@ -4,7 +4,7 @@ import polars as pl
 
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import intervals
-from gapbatch.core.frames import totals_by
+from gapbatch.core.totals import totals_by
 from gapbatch.core.vocabulary import CLASSES
 from gapbatch.pipeline.plan import BARS_ARE_DUE
 from gapbatch.pipeline.presence import Presence

@@ -5,8 +5,9 @@ import polars as pl
 from gapbatch.calendars.grid import Grid
 from gapbatch.core import schemas
 from gapbatch.core.clock import MILLISECOND
-from gapbatch.core.frames import as_enums, lookup, once_each
+from gapbatch.core.frames import lookup
 from gapbatch.core.intervals import LENGTH
+from gapbatch.core.repeats import as_enums, once_each
 from gapbatch.core.schemas import INSTANT
 from gapbatch.ledger.rows import END_MS, START_MS, gap_id, with_bounds
 from gapbatch.ledger.rules import FIRST_SEEN, Rules, utc_text, with_state

@@ -12,14 +12,16 @@ from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core import intervals
 from gapbatch.core.clock import DAY, HOUR, MINUTE
-from gapbatch.core.frames import bounds_of, ceil_div, conform, lookup, picked, totals_between
+from gapbatch.core.frames import ceil_div, conform, lookup, picked
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import HINT, declare
+from gapbatch.core.totals import bounds_of, totals_between
 from gapbatch.pipeline import usual
 from gapbatch.pipeline.absences import ABSENCES
 from gapbatch.pipeline.census import dark_stretches
-from gapbatch.pipeline.lulls import Trading, find_lulls
+from gapbatch.pipeline.lulls import find_lulls
 from gapbatch.pipeline.plan import BARS_ARE_DUE, Plan
+from gapbatch.pipeline.trading import Trading
 
 SHAPED = declare({**ABSENCES, "hint": HINT})
 
@@ -56,7 +58,8 @@ def read_shapes(
             return pl.lit(False)
         return 2 * pl.lit(intervals.shared_length(on_feeds, theirs, "feed_id")) >= LENGTH
 
-    stands_out = intervals.touches(absences, lulls.filter(usual.is_unexplained()), "series")
+    unexplained = lulls.filter(usual.is_unexplained()) if lulls.height else lulls
+    stands_out = intervals.touches(absences, unexplained, "series")
     hours = days.select("day").join(grid.open_hours, "day", "left", maintain_order="left")
     at_start, at_end = (
         picked(hours[edge], absences["instrument_day"]) == absences[edge]

@@ -9,7 +9,8 @@ import polars as pl
 
 from gapbatch.calendars.grid import Grid, GridSpec, build_grid
 from gapbatch.calendars.periods import period_of
-from gapbatch.core.frames import as_enums, conform
+from gapbatch.core.frames import conform
+from gapbatch.core.repeats import as_enums
 from gapbatch.core.schemas import DAY_NUMBER, NUMBER, SERIES, declare
 from gapbatch.core.settings import Settings
 from gapbatch.evidence.activity import ActivityRows

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from gapbatch.core import intervals
-from gapbatch.core.frames import as_enums, distinct, lookup
+from gapbatch.core.frames import lookup
+from gapbatch.core.repeats import as_enums, distinct
 from gapbatch.core.schemas import CLASS, LAYER, STANCE
 from gapbatch.core.vocabulary import ASSUMPTIONS, BAR_STATES, LAYERS
 from gapbatch.evidence.timeline import Timeline

@@ -7,8 +7,9 @@ import polars as pl
 from gapbatch.calendars.grid import Grid
 from gapbatch.calendars.schedule import IS_OPEN
 from gapbatch.core import schemas
-from gapbatch.core.frames import as_enums, lookup, picked
+from gapbatch.core.frames import lookup, picked
 from gapbatch.core.intervals import LENGTH
+from gapbatch.core.repeats import as_enums
 from gapbatch.core.schemas import SERIES, Columns
 from gapbatch.ladder.rungs import CLASSIFIER_VERSION
 from gapbatch.pipeline.plan import Plan

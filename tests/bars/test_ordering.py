@@ -22,7 +22,7 @@ def test_each_series_comes_together_in_order_and_loses_no_row(seed, cells_per_ro
 
     found = ordering.by_series(rows, ["origin", "instrument"])
 
-    assert len(found["instrument"].rle()) == 3
+    assert found["instrument"].rle().struct["value"].to_list() == ["A", "B", "C"]
     for name in "ABC":
         theirs = sorted((stamp, at) for at, (one, stamp) in enumerate(cells) if one == name)
         assert found.filter(instrument=name)["stamp", "place"].rows() == theirs

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 import polars as pl
 import pytest
 
-from gapbatch.core import frames
+from gapbatch.core import frames, repeats, totals
 
 VALUE = pl.col("value")
 
@@ -50,7 +50,7 @@ def test_gathered_joins_short_frames_and_loses_no_row(heights, expected):
 
 def test_as_enums_changes_only_the_type_of_text():
     frame = pl.DataFrame({"word": ["b", None, "a"], "ids": [["y", "x"], [], None], "n": [1, 2, 3]})
-    found = frames.as_enums(frame)
+    found = repeats.as_enums(frame)
     assert found.dtypes == [pl.Enum(["b", "a"]), pl.List(pl.Enum(["y", "x"])), pl.Int64]
     assert found.rows() == [("b", ["y", "x"], 1), (None, [], 2), ("a", None, 3)]
 
@@ -69,13 +69,13 @@ def test_ceil_div_rounds_up_on_both_sides_of_zero():
 
 def test_totals_by_gives_zero_to_a_key_without_rows():
     frame, key = pl.DataFrame({"a": [1, 2, 4], "b": [10, 20, 40]}), pl.Series([1, 1, 3])
-    assert frames.totals_by(frame, key, 5).rows() == [(0, 0), (3, 30), (0, 0), (4, 40), (0, 0)]
-    assert frames.totals_by(frame.clear(), key.clear(), 2).rows() == [(0, 0), (0, 0)]
+    assert totals.totals_by(frame, key, 5).rows() == [(0, 0), (3, 30), (0, 0), (4, 40), (0, 0)]
+    assert totals.totals_by(frame.clear(), key.clear(), 2).rows() == [(0, 0), (0, 0)]
 
 
 def test_distinct_numbers_values_as_they_first_appear():
     frame = pl.DataFrame({"a": ["y", None, "y", None, "y"], "b": [1, 1, 1, 1, 2], "c": range(5)})
-    values, numbers = frames.distinct(frame, ["a", "b"])
+    values, numbers = repeats.distinct(frame, ["a", "b"])
     assert (values.rows(), numbers.to_list()) == ([("y", 1), (None, 1), ("y", 2)], [0, 1, 0, 1, 2])
 
 
@@ -88,7 +88,7 @@ def test_once_each_works_on_each_value_once():
 
     words = pl.Series(["b", "a", "b", None, "b"], dtype=pl.Enum(["a", "b"]))
     rows = pl.DataFrame({"word": words, "row": [7, 7, 7, 7, 0]})
-    found = frames.once_each(rows, ["word", "row"], shout)
+    found = repeats.once_each(rows, ["word", "row"], shout)
     assert found["loud"].to_list() == ["B", "A", "B", None, "B"]
     assert seen == ["b", None, "a", "b"]
 
@@ -104,7 +104,7 @@ def test_counts_and_totals_agree_with_plain_python(seed):
     assert evaluated(frames.count_up_to(ordered, VALUE), asked) == [
         bisect_right(keys, n) for n in asked
     ]
-    assert frames.totals_by(pl.DataFrame({"amount": amounts}), ordered, 12)["amount"].to_list() == [
+    assert totals.totals_by(pl.DataFrame({"amount": amounts}), ordered, 12)["amount"].to_list() == [
         sum(amount for key, amount in zip(keys, amounts, strict=True) if key == n) for n in asked
     ]
 

@@ -8,7 +8,8 @@ import pytest
 import gapbatch
 from gapbatch.calendars.grid import GridSpec, build_grid
 from gapbatch.core.clock import MINUTE
-from gapbatch.pipeline.lulls import Trading, find_lulls
+from gapbatch.pipeline.lulls import find_lulls
+from gapbatch.pipeline.trading import Trading
 from tests.incidents.drawn import day, gap
 from tests.support.making import bars, stamps, xnys
 
