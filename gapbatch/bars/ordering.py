@@ -16,13 +16,10 @@ def by_series(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """`keys` tell the series apart. Rows that tie keep their order."""
     order = _transposed(rows, keys)
     if order is None:
-        by_stamp = (
-            pl.col("row")
-            if rows["stamp"].is_sorted()
-            else pl.col("row").sort_by("stamp", maintain_order=True)
-        )
-        series = rows[[*keys, "stamp"]].with_row_index("row").group_by(keys, maintain_order=True)
-        order = series.agg(by_stamp)["row"].explode()
+        row = pl.col("row")
+        by_stamp = row if rows["stamp"].is_sorted() else row.sort_by("stamp", maintain_order=True)
+        series = rows[[*keys, "stamp"]].with_row_index("row").group_by(keys).agg(by_stamp)
+        order = series.sort(keys)["row"].explode()
     return rows[order]
 
 
@@ -34,14 +31,14 @@ def _transposed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.Series | None:
     names, stamps = rows[keys[-1]], rows["stamp"]
     if len(keys) != 2 or names.dtype != WORD or names.has_nulls() or not stamps.is_sorted():
         return None
-    # The words' own codes depend on which thread met them first.
-    ranks = WORD.categories.to_series().rank("ordinal") - 1
-    moments = stamps.rle_id()
+    words, moments = WORD.categories.to_series(), stamps.rle_id()
     width = cast(int, moments.last() or 0) + 1
-    if len(ranks) * width > _CELLS_PER_ROW * rows.height:
+    if len(words) * width > _CELLS_PER_ROW * rows.height:
         return None
+    # The words' own codes depend on which thread met them first.
+    ranks = words.rank("ordinal") - 1
     cells = ranks[names.to_physical()] * width + moments
     numbers = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
-    table = _EMPTY.new_from_index(0, len(ranks) * width).scatter(cells, numbers)
+    table = _EMPTY.new_from_index(0, len(words) * width).scatter(cells, numbers)
     order = table.filter(table != _EMPTY)
     return order if len(order) == rows.height else None

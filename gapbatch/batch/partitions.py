@@ -16,7 +16,7 @@ from gapbatch.evidence.statements import Statements
 
 # A partition holds about this much of each, and at least one day.
 BUDGET = {
-    "runs": 600_000,
+    "runs": 250_000,
     "steps": 900_000,
     "bins": 1_500_000,
     "instrument_days": 150_000,
@@ -26,7 +26,9 @@ BUDGET = {
 # A day with more than this many budgets of what is divisible is cut into shards of series, which
 # takes a second pass over its bars.
 SHARDS_FROM = 2.2
-_DIVISIBLE = ("runs", "steps", "citations", "own_statements")
+# Runs take so little that a shard has room for several budgets of them.
+_RUNS_LATER = 2.4
+_DIVISIBLE = (pl.col("runs") / _RUNS_LATER, "steps", "citations", "own_statements")
 _NEARLY_EMPTY, _OVERFILL = 0.05, 0.5
 
 

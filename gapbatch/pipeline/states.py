@@ -8,8 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from gapbatch.core import intervals
-from gapbatch.core.frames import as_enums, distinct, lookup, picked, totals_by
+from gapbatch.core.frames import lookup, picked
+from gapbatch.core.repeats import as_enums, distinct
 from gapbatch.core.schemas import CLASS, LAYER, STANCE
+from gapbatch.core.totals import totals_by
 from gapbatch.core.vocabulary import ASSUMPTIONS, BAR_STATES, LAYERS
 from gapbatch.evidence.timeline import Timeline
 from gapbatch.evidence.verdicts import (
