@@ -45,7 +45,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 5000)
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 @pytest.mark.parametrize(
     "limits", [{}, {"GROUP_FILES": 7}, {"GROUP_BYTES": 0}, {"STREAMED_ROWS": 100}], ids=str
 )
@@ -60,7 +60,7 @@ def test_many_small_files_give_the_same_tables_as_one(kind, limits, tmp_path, mo
     assert tables(tmp_path) == expected
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 def test_files_read_together_keep_their_own_names(kind, tmp_path):
     for (symbol,), frame in MARKET.group_by("symbol"):
         write(frame.drop("symbol"), tmp_path / f"{symbol}.{kind}")
@@ -81,7 +81,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 @pytest.mark.parametrize("odd_one", [0, 1])
 @pytest.mark.parametrize("change", CHANGES)
 def test_files_of_one_folder_may_differ_in_their_columns(change, odd_one, kind, tmp_path):
@@ -91,7 +91,7 @@ def test_files_of_one_folder_may_differ_in_their_columns(change, odd_one, kind, 
     assert runs(xnys(tmp_path)) == MISSING
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 def test_a_column_that_only_a_later_file_has_is_read(kind, tmp_path):
     first, second, _ = MARKET.partition_by("symbol")
     broken = second.with_columns(second["volume"].scatter(0, -1))
@@ -101,7 +101,7 @@ def test_a_column_that_only_a_later_file_has_is_read(kind, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 @pytest.mark.parametrize(
     "forms",
     [
@@ -116,7 +116,7 @@ def test_files_of_one_folder_may_spell_dates_differently(forms, kind, tmp_path):
     assert runs(xnys(tmp_path)) == MISSING
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 def test_files_of_one_folder_may_count_from_the_epoch_in_different_units(kind, tmp_path):
     frames = zip(MARKET.partition_by("symbol"), ("s", "ms", "ns"), strict=True)
     write_all((f.with_columns(pl.col("timestamp").dt.epoch(u)) for f, u in frames), tmp_path, kind)
@@ -130,7 +130,7 @@ def test_one_file_s_date_order_is_not_lent_to_another(tmp_path):
         xnys(tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", "csv", "json"])
 @pytest.mark.parametrize("column", ["timestamp", "close"])
 @pytest.mark.parametrize("number", [0, 17, 29])
 def test_an_error_in_one_of_many_files_names_its_file_row_and_column(
