@@ -46,7 +46,8 @@ def cut_days(loader: Loader, ranges: Sequence[DayRange], twins: Spool | None) ->
         room = 0.0
         for day, share, divisible in shares.iter_rows():
             # A day without bars, such as a Sunday, is not worth a partition of its own.
-            if cuts and share <= room + (_OVERFILL if divisible < _NEARLY_EMPTY else 0):
+            fits = share <= room + (_OVERFILL if divisible < _NEARLY_EMPTY else 0)
+            if cuts and cuts[-1].shards == 1 and fits:
                 cuts[-1] = Cut((cuts[-1].days[0], day), 1)
                 room -= share
             else:
