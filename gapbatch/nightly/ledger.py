@@ -74,12 +74,13 @@ class Ledger:
         near = {part["key"] for part in index.within(self.entries, calendar, days)}
         is_stale = pl.col("gap_id").is_in(ids.implode())
         for part in [part for part in self.entries if part["key"] in near]:
-            theirs = self._rows(part).filter(is_stale).select("gap_id").collect()["gap_id"]
+            rows = self._rows(part)
+            theirs = rows.select("gap_id").filter(is_stale).collect()["gap_id"]
             if len(theirs):
                 belongs = pl.any_horizontal(
                     pl.col("gap_id", "parent_gap_id").is_in(theirs.implode())
                 ).fill_null(False)
-                old = self._rows(part).collect()
+                old = rows.collect()
                 self._amend(part, old, pl.concat([old.filter(~is_stale), fresh.filter(belongs)]))
                 fresh = fresh.filter(~belongs)
         return fresh

@@ -103,9 +103,11 @@ class Round:
 
     def _rows(self, attempt: _Attempt, now: int, transaction: Transaction) -> pl.DataFrame:
         request, jobs = attempt.request, {self._name: self._job}
-        rows = claims.descendants(
-            transaction.base, jobs, now, request[0, "gap_ids"].to_list(), request
-        )
+        ids = request[0, "gap_ids"].to_list()
+        rows = claims.asked_rows(transaction.base, jobs, now, request)
+        # Only rows that a run has since replaced, or put on hold, are worth a search of the rest.
+        if set(rows.filter(~pl.col("resolved"))["gap_id"]) != set(ids):
+            rows = claims.descendants(transaction.base, jobs, now, ids, request)
         # If the lease ran out and another writer claimed the row, the attempt is now theirs.
         return rows.filter(last_attempt_ms=attempt.claimed_at // clock.MILLISECOND)
 

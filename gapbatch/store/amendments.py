@@ -38,9 +38,12 @@ _READERS = 8
 def between(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """The amendment that turns some rows into others."""
     same_rows = old["gap_id"].equals(new["gap_id"])
-    before = old
+    before, gone = old, old.clear()
     if not same_rows:
-        before = new.select(_ID).join(old.unique("gap_id"), "gap_id", "left", maintain_order="left")
+        # Only the ids are joined, since a join copies every column.
+        ids = old.select(*_IDENTITY).with_row_index("row")
+        found = new.select(_ID).join(ids.unique("gap_id"), "gap_id", "left", maintain_order="left")
+        before, gone = old[found["row"]], ids.join(found, "gap_id", "anti")
 
     def differs(names: Sequence[str]) -> pl.Expr:
         return pl.any_horizontal(new[name].ne_missing(before[name]) for name in names)
@@ -50,7 +53,6 @@ def between(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     slim = changed.drop_nulls("amendment").with_columns(
         pl.when(_KIND == "whole").then(pl.col(_FIXED)).name.keep()
     )
-    gone = old.clear() if same_rows else old.join(new, "gap_id", "anti")
     removed = gone.select(*_IDENTITY, amendment=pl.lit("removed"))
     return pl.concat([slim, removed], how="diagonal").select(*_SCHEMA)
 
@@ -88,7 +90,8 @@ def read(objects: Objects, entries: Sequence[dict[str, Any]]) -> pl.DataFrame:
     ).cast({"session_date": pl.Date})
     length = _ID.list.len()
     rows = (
-        columns.with_columns(
+        columns.lazy()
+        .with_columns(
             *(
                 pl.col(n).fill_null(pl.lit(None, kind).repeat_by(length))
                 for n, kind in _SCHEMA.items()
@@ -97,8 +100,10 @@ def read(objects: Objects, entries: Sequence[dict[str, Any]]) -> pl.DataFrame:
         )
         .with_columns(_file(pl.col("part")))
         .explode(*_SCHEMA)
+        .join(current.lazy(), current.columns, "semi", maintain_order="left")
+        .collect(engine="in-memory")
     )
-    return _latest(rows.join(current, current.columns, "semi", maintain_order="left"), _KEY)
+    return _latest(rows, _KEY)
 
 
 def _file(address: pl.Expr) -> pl.Expr:
