@@ -4,7 +4,7 @@ import polars as pl
 
 from gapbatch.core import clock
 from gapbatch.core.config import Job
-from gapbatch.core.frames import changes, conform, lookup
+from gapbatch.core.frames import changes, conform, distinct, lookup
 from gapbatch.core.intervals import END, LENGTH, START
 from gapbatch.core.schemas import INSTANT, SERIES, WORD, Columns
 from gapbatch.ledger.rows import END_MS, START_MS
@@ -45,9 +45,7 @@ def plan_requests(
     if rows.is_empty():
         return REQUESTS.to_frame()
     usual = fills.with_columns(pl.col(SERIES).cast(WORD))
-    rows = rows.join(usual, SERIES, "left", maintain_order="left").with_columns(
-        lost_share=lost_bars(rows, losses) / pl.col("missing_bars_count")
-    )
+    rows = rows.with_columns(lost_share=lost_bars(rows, losses) / pl.col("missing_bars_count"))
     ruler = Ruler(grid, rows[0, "bar_size"])
     parts = _parts(rows, ruler, job.bars_per_request)
     parts = parts.with_columns(request=_opens_request(parts, job.bars_per_request).cum_sum())
@@ -65,10 +63,11 @@ def plan_requests(
             failed_at=pl.col("failed_at").max(),
         )
         .with_columns(
-            *(lookup(rows[name], "first_row") for name in ("job", *SERIES, "usual_fill")),
+            *(lookup(rows[name], "first_row") for name in ("job", *SERIES)),
             start=ruler.times(START % _SERIES_STRIDE)[0],
             end=ruler.times((END - 1) % _SERIES_STRIDE)[1],
         )
+        .join(usual, SERIES, "left", maintain_order="left")
     )
     chosen = most_important(requests).head(job.requests_per_run)
     ids = (
@@ -82,7 +81,7 @@ def plan_requests(
 
 def _parts(rows: pl.DataFrame, ruler: Ruler, most: int) -> pl.DataFrame:
     """The rows' slots in order on one line, in parts that each fit in a request."""
-    series = pl.struct(SERIES).rank("dense").cast(pl.Int64)
+    series = pl.lit(distinct(rows, SERIES)[1]).cast(pl.Int64)
     start = series * _SERIES_STRIDE + ruler.number(pl.col(START_MS) * clock.MILLISECOND)
     kept = ("row", "proven", "lost_share", "attempts", "failed_at", "missing_bars_count")
     return in_parts(rows.with_row_index("row").select(*kept, start=start).sort("start"), most)

@@ -10,15 +10,22 @@ from gapbatch.core.schemas import SERIES
 from gapbatch.ledger.rows import END_MS, START_MS
 
 
+def has_losses(losses: pl.DataFrame) -> pl.Expr:
+    """Whether a row's instrument has any. Few do, and a name is quicker to match than a series."""
+    return pl.col("instrument").is_in(losses["instrument"].unique().cast(pl.String).implode())
+
+
 def lost_bars(rows: pl.DataFrame, losses: pl.DataFrame) -> pl.Series:
     """Each row's share of the losses that it overlaps."""
     found = pl.zeros(rows.height, pl.Float64, eager=True).alias("lost_bars")
     names = [pl.col(name).cast(pl.String) for name in SERIES]
     numbers = losses.select(names).unique().with_row_index("series")
     ours = (
-        rows.with_row_index("row")
+        rows.lazy()
+        .with_row_index("row")
+        .filter(has_losses(losses))
         .with_columns(names)
-        .join(numbers, SERIES)
+        .join(numbers.lazy(), SERIES)
         .select(
             "row",
             "series",
@@ -27,6 +34,7 @@ def lost_bars(rows: pl.DataFrame, losses: pl.DataFrame) -> pl.Series:
             end=pl.col(END_MS) * MILLISECOND,
         )
         .with_columns(bar=ceil_div(LENGTH, pl.col("missing_bars_count")))
+        .collect()
     )
     theirs = losses.join(numbers, SERIES).select(
         "series",

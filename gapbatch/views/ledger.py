@@ -11,6 +11,8 @@ from gapbatch.views.nightly import LEDGER_COLUMNS
 from gapbatch.views.text import table_lines
 
 _SHOWN_ROWS = 1000
+# Their text stays in the processor's cache while it is copied and encoded.
+_JSON_ROWS = 2000
 
 
 def ledger_texts(listing: Listing, form: str) -> Iterator[str]:
@@ -34,8 +36,10 @@ def _table(listing: Listing) -> Iterator[str]:
 def _json(listing: Listing) -> Iterator[str]:
     opening = "["
     for rows in listing.batches():
-        if rows.height:
-            yield opening + json_ready(rows).write_json()[1:-1]
+        for some in json_ready(rows).iter_slices(_JSON_ROWS):
+            yield opening
+            # Lines are written on all cores, and an array on one.
+            yield some.write_ndjson()[:-1].replace("\n", ",")
             opening = ","
     yield "[]\n" if opening == "[" else "]\n"
 
