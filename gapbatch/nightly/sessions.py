@@ -17,7 +17,7 @@ from gapbatch.nightly.ledger import Ledger
 from gapbatch.nightly.stored import VERSIONED, Stored
 from gapbatch.pipeline.plan import Plan
 from gapbatch.pipeline.tally import Tally, tally_of
-from gapbatch.queries.changes import changed_runs, instrument_batches
+from gapbatch.queries.changes import changed_runs, differences, instrument_batches
 from gapbatch.store import index, parts
 from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction
@@ -51,13 +51,16 @@ class Sessions:
             self._reconcile(plan, days, new["diagnoses"])
             return
         old = {name: self.stored.rows(name, calendar, numbers) for name in VERSIONED}
-        if differing := _differing_days(old, new):
+        old["grid"], new["grid"] = old["grid"].unique(), new["grid"].unique()
+        where = pl.concat(differences(old[name], new[name]) for name in VERSIONED)
+        if differing := set(where["day"]):
             self.drop(calendar, differing)
             self._store(calendar, outcome.tables, differing, partial=len(differing) < len(numbers))
             self.versioned_days += len(differing)
             self.new.sessions |= {(calendar, clock.day_date(day)) for day in differing}
-            for ours in instrument_batches(old["diagnoses"], new["diagnoses"]):
-                self._count_changes(old, new, ours & index.on_days(differing), plan)
+            changed = pl.col("instrument").is_in(where["instrument"].implode())
+            for ours in instrument_batches(*(s["diagnoses"].filter(changed) for s in (old, new))):
+                self._count_changes(old, new, changed & ours & index.on_days(differing), plan)
         if differing or mends_ledger:
             self._reconcile(plan, days, new["diagnoses"])
         self.new.add(Tally(covered=outcome.tally.covered))
@@ -113,20 +116,6 @@ class Sessions:
                 yield reconcile.reconcile(old, found.filter(ours), sessions, hold_hints), old
 
         self.ledger.replace(calendar, numbers, batches())
-
-
-def _differing_days(old: Frames, new: Frames) -> set[int]:
-    def digests(rows: pl.LazyFrame, name: str) -> set[tuple[int, int]]:
-        content = (rows.unique() if name == "grid" else rows).drop("knowledge_time", strict=False)
-        flat = content.with_columns(pl.col(pl.List(pl.String)).list.join("\n"))
-        hashes = flat.select(
-            day=pl.col("session_date").to_physical(), hash=pl.struct(pl.all()).hash()
-        )
-        return set(hashes.group_by("day").sum().collect(engine="streaming").iter_rows())
-
-    return {
-        day for name in VERSIONED for day, _ in digests(old[name], name) ^ digests(new[name], name)
-    }
 
 
 def _what_is_new(

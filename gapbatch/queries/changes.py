@@ -43,6 +43,25 @@ def instrument_batches(*tables: pl.LazyFrame) -> list[pl.Expr]:
     ]
 
 
+def differences(old: pl.LazyFrame, new: pl.LazyFrame) -> pl.DataFrame:
+    """Each `day` and `instrument` whose rows differ. It is null in a table without instruments."""
+    names = old.collect_schema()
+    instrument = pl.col("instrument") if "instrument" in names else pl.lit(None, pl.String)
+
+    def digests(rows: pl.LazyFrame) -> pl.DataFrame:
+        flat = rows.drop("knowledge_time", strict=False).with_columns(
+            pl.col(pl.List(pl.String)).list.join("\n")
+        )
+        hashes = flat.select(
+            day=pl.col("session_date").to_physical(),
+            instrument=instrument,
+            hash=pl.struct(pl.all()).hash(),
+        )
+        return hashes.group_by("day", "instrument").sum().collect(engine="streaming")
+
+    return pl.concat(map(digests, (old, new))).unique(keep="none").drop("hash")
+
+
 def changed_runs(before: pl.DataFrame, after: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
     """Compare diagnoses on the instrument-days in `days`. No diagnosis means a present bar.
 
