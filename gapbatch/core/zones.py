@@ -1,6 +1,7 @@
 """Between instants and a zone's wall clock, both in microseconds since the epoch."""
 
 from datetime import datetime
+from functools import lru_cache
 
 import polars as pl
 
@@ -41,7 +42,15 @@ def in_zone(when: datetime, zone: str) -> int:
 
 
 def wall_at(instant: int, zone: str) -> int:
-    return int(pl.select(to_wall(pl.lit(instant, pl.Int64), zone)).item())
+    """A report shows thousands of times, and on most days they share one offset."""
+    midnight = instant - instant % clock.DAY
+    early, late = _offset(midnight, zone), _offset(midnight + clock.DAY, zone)
+    return instant + (early if early == late else _offset(instant, zone))
+
+
+@lru_cache(4096)
+def _offset(instant: int, zone: str) -> int:
+    return int(pl.select(to_wall(pl.lit(instant, pl.Int64), zone)).item()) - instant
 
 
 def wall_text(instant: int, zone: str) -> str:
