@@ -129,11 +129,12 @@ def _latest(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
 
 def applied(rows: pl.LazyFrame, amendments: pl.DataFrame) -> pl.LazyFrame:
     """Rows, each with the address of its `part`, as the amendments leave them."""
-    # Few rows are named, and only their addresses are worth parsing.
-    part = pl.when(_ID.is_in(amendments["gap_id"].implode())).then("part")
+    # Few rows are named, and a join would copy all the others.
+    is_named = _ID.is_in(amendments["gap_id"].implode())
     states = amendments.lazy().select(*_KEY, *_STATE, _KIND)
     restated = (
-        rows.with_columns(_file(part))
+        rows.filter(is_named)
+        .with_columns(_file(pl.col("part")))
         .join(states, _KEY, "left", maintain_order="left", suffix="_now")
         .filter(_KIND.fill_null("state") == "state")
         .with_columns(
@@ -141,4 +142,5 @@ def applied(rows: pl.LazyFrame, amendments: pl.DataFrame) -> pl.LazyFrame:
         )
     )
     whole = amendments.lazy().filter(amendment="whole")
-    return pl.concat(some.select(*LEDGER, "part") for some in (restated, whole))
+    every = (rows.filter(~is_named), restated, whole)
+    return pl.concat(some.select(*LEDGER, "part") for some in every)
