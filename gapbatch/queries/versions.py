@@ -73,10 +73,12 @@ class StoreRecord(dict[str, Any]):
         self._snapshot, self._jobs = snapshot, jobs
         records = self._records = [snapshot.state(name)["record"] for name in jobs]
         super().__init__({key: value for key, value in records[-1].items() if key != "summary"})
+        # A job has no losses table until this version has run it.
+        self.is_judged = all("loss" in record["summary"] for record in records)
         self["sources"] = {name: one for r in records for name, one in r["sources"].items()}
         self["inputs"] = {
             flag: [one for r in records for one in r["inputs"].get(flag, [])]
-            for flag in {flag for record in records for flag in record["inputs"]}
+            for flag in dict.fromkeys(flag for record in records for flag in record["inputs"])
         }
 
     def __missing__(self, key: str) -> Any:
@@ -92,10 +94,8 @@ class StoreRecord(dict[str, Any]):
         checked = new["checked"] | {"sessions": len(tally.sessions)}
         counts = summary.counted(tally, tables["incidents"].collect())
         whole = new | counts | {"checked": checked, "new": new}
-        # A job has no losses table until this version has run it.
-        is_judged = all("loss" in record["summary"] for record in self._records)
         self[key] = (
-            summary.with_loss(whole, tables["losses"]) if is_judged else whole | {"loss": None}
+            summary.with_loss(whole, tables["losses"]) if self.is_judged else whole | {"loss": None}
         )
         return self[key]
 

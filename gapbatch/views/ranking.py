@@ -5,6 +5,7 @@ import polars as pl
 from gapbatch.core.schemas import LOSSES, SERIES, SERIES_DAY
 from gapbatch.core.vocabulary import CLASSES, LEDGER_CLASSES, to_follow_up
 from gapbatch.queries.findings import Findings
+from gapbatch.queries.versions import StoreRecord
 
 COUNTS = ("expected", "missing", *CLASSES[1:])
 TO_FOLLOW_UP: pl.Expr = to_follow_up({name: pl.col(name) for name in COUNTS})
@@ -16,6 +17,9 @@ _LEAST_VARIANCE = 0.001
 
 def is_judged(result: Findings) -> bool:
     """Results of format version 1 do not tell loss from thin trading."""
+    if isinstance(result.record, StoreRecord):
+        # Its summary would read every table.
+        return result.record.is_judged
     return result.record["summary"].get("loss") is not None
 
 
