@@ -1,6 +1,7 @@
 """A store as any commit left it, and what changed between two runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -84,18 +85,18 @@ class StoreRecord(dict[str, Any]):
     def __missing__(self, key: str) -> Any:
         if key != "summary":
             raise KeyError(key)
-        tables = {name: stored_table(self._snapshot, self._jobs, name) for name in TABLES}
+        table = partial(stored_table, self._snapshot, self._jobs)
         tally = Tally()
         for job in self._jobs:
             for some in self._batches(job):
                 tally.add(tally_of(some, self._live_gaps(some["gaps"])))
-        tally.gaps = count_statuses(tables["gaps"])
+        tally.gaps = count_statuses(table("gaps"))
         new = summary.combined([record["summary"] for record in self._records])
         checked = new["checked"] | {"sessions": len(tally.sessions)}
-        counts = summary.counted(tally, tables["incidents"].collect())
+        counts = summary.counted(tally, table("incidents").collect())
         whole = new | counts | {"checked": checked, "new": new}
         self[key] = (
-            summary.with_loss(whole, tables["losses"]) if self.is_judged else whole | {"loss": None}
+            summary.with_loss(whole, table("losses")) if self.is_judged else whole | {"loss": None}
         )
         return self[key]
 
