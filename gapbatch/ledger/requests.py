@@ -4,8 +4,9 @@ import polars as pl
 
 from gapbatch.core import clock
 from gapbatch.core.config import Job
-from gapbatch.core.frames import changes, conform, distinct, lookup
+from gapbatch.core.frames import changes, conform, lookup
 from gapbatch.core.intervals import END, LENGTH, START
+from gapbatch.core.repeats import distinct
 from gapbatch.core.schemas import INSTANT, SERIES, WORD, Columns
 from gapbatch.ledger.rows import END_MS, START_MS
 from gapbatch.ledger.ruler import Ruler, in_parts
