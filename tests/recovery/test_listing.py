@@ -34,3 +34,8 @@ def test_the_largest_loss_comes_first_and_held_rows_last(listed):
 def test_held_rows_are_not_open(listed, project):
     assert (listed("--status", "open"), listed("--status", "held")) == (ACTIVE, HELD)
     assert counts(project.store, "gaps") == {"open": 3, "held": 8}
+
+
+def test_json_written_in_pieces_is_one_array(listed, monkeypatch):
+    monkeypatch.setattr("gapbatch.views.ledger._JSON_ROWS", 3)
+    assert listed() == ACTIVE + HELD
