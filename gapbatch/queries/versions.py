@@ -1,6 +1,7 @@
 """A store as any commit left it, and what changed between two runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -73,29 +74,29 @@ class StoreRecord(dict[str, Any]):
         self._snapshot, self._jobs = snapshot, jobs
         records = self._records = [snapshot.state(name)["record"] for name in jobs]
         super().__init__({key: value for key, value in records[-1].items() if key != "summary"})
+        # A job has no losses table until this version has run it.
+        self.is_judged = all("loss" in record["summary"] for record in records)
         self["sources"] = {name: one for r in records for name, one in r["sources"].items()}
         self["inputs"] = {
             flag: [one for r in records for one in r["inputs"].get(flag, [])]
-            for flag in {flag for record in records for flag in record["inputs"]}
+            for flag in dict.fromkeys(flag for record in records for flag in record["inputs"])
         }
 
     def __missing__(self, key: str) -> Any:
         if key != "summary":
             raise KeyError(key)
-        tables = {name: stored_table(self._snapshot, self._jobs, name) for name in TABLES}
+        table = partial(stored_table, self._snapshot, self._jobs)
         tally = Tally()
         for job in self._jobs:
             for some in self._batches(job):
                 tally.add(tally_of(some, self._live_gaps(some["gaps"])))
-        tally.gaps = count_statuses(tables["gaps"])
+        tally.gaps = count_statuses(table("gaps"))
         new = summary.combined([record["summary"] for record in self._records])
         checked = new["checked"] | {"sessions": len(tally.sessions)}
-        counts = summary.counted(tally, tables["incidents"].collect())
+        counts = summary.counted(tally, table("incidents").collect())
         whole = new | counts | {"checked": checked, "new": new}
-        # A job has no losses table until this version has run it.
-        is_judged = all("loss" in record["summary"] for record in self._records)
         self[key] = (
-            summary.with_loss(whole, tables["losses"]) if is_judged else whole | {"loss": None}
+            summary.with_loss(whole, table("losses")) if self.is_judged else whole | {"loss": None}
         )
         return self[key]
 
