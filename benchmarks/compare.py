@@ -104,8 +104,10 @@ def time_row(row: Row, options: argparse.Namespace) -> list[str]:
         return ["", "", "", "", "The plain baseline reads no CSV"]
     folder = generate(bench_folder() / row.workload, "benchmarks.make_workload", *recipe)
     gapbatch = gapbatch_with_threads(options.threads) if options.threads else GAPBATCH
+    # The made-up market trades through the real halts of March 2020, which gapbatch knows.
+    flags = ["--ignore-venue-halts"] if row.workload == "decade" else []
     commands = {
-        "gapbatch": gapbatch_command(folder, row.bars_only, gapbatch),
+        "gapbatch": [*gapbatch_command(folder, row.bars_only, gapbatch), *flags],
         "DuckDB": baseline_command(folder, row.bars_only, options.baseline),
     }
     return time_in_turns(commands, planted_counts(folder, row.bars_only), options.runs)
