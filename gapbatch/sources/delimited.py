@@ -12,6 +12,7 @@ import polars as pl
 
 from gapbatch.core.errors import InputError
 from gapbatch.sources import streams
+from gapbatch.sources.joining import with_neighbours_joined
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import Chunk, NotAlikeError, Origin
 from gapbatch.sources.trimmings import is_no_row, without_footer
@@ -80,28 +81,25 @@ class DelimitedChunk(Chunk):
 
 def joined(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """The same rows, with small neighbours of one dialect as one chunk."""
-    waiting: list[DelimitedChunk] = []
-    size = 0
-    for chunk in chain(chunks, [None]):
-        lines = chunk if isinstance(chunk, DelimitedChunk) else None
-        size += len(lines.blocks[0]) if lines else 0
-        if waiting and not (lines and _alike(lines, waiting[0]) and size <= streams.BLOCK_BYTES):
-            yield replace(
-                waiting[0],
-                origins=[one.origins[0] for one in waiting],
-                blocks=[one.blocks[0] for one in waiting],
-                line_counts=[one.line_counts[0] for one in waiting],
-            )
-            waiting, size = [], len(lines.blocks[0]) if lines else 0
-        if lines:
-            waiting.append(lines)
-        elif chunk:
-            yield chunk
+    return with_neighbours_joined(
+        chunks, _dialect_of, lambda chunk: len(chunk.blocks[0]), streams.BLOCK_BYTES, _as_one
+    )
 
 
-def _alike(chunk: DelimitedChunk, other: DelimitedChunk) -> bool:
-    starts_a_file = not (chunk.origins[0].first_row or other.origins[0].first_row)
-    return starts_a_file and (chunk.separator, chunk.headers) == (other.separator, other.headers)
+def _dialect_of(chunk: Chunk) -> object:
+    """None unless it is lines that start a file."""
+    if not isinstance(chunk, DelimitedChunk) or chunk.origins[0].first_row:
+        return None
+    return chunk.separator, chunk.headers
+
+
+def _as_one(chunks: Sequence[DelimitedChunk]) -> Chunk:
+    return replace(
+        chunks[0],
+        origins=[one.origins[0] for one in chunks],
+        blocks=[one.blocks[0] for one in chunks],
+        line_counts=[one.line_counts[0] for one in chunks],
+    )
 
 
 def _cells(line: str, separator: str) -> list[str]:

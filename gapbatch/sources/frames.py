@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from gapbatch.core.errors import InputError, first_line
+from gapbatch.sources.joining import with_neighbours_joined
 from gapbatch.sources.pandas_frames import pandas_tables
 from gapbatch.sources.roles import Vocabulary
 from gapbatch.sources.source import HELD_ROWS, Chunk, Origin, Source
@@ -56,28 +57,22 @@ class JoinedChunk(FrameChunk):
 
 def joined_frames(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """The same rows, with small neighbours that have the same columns and types as one chunk."""
-    waiting: list[FrameChunk] = []
-    rows = 0
-    for chunk in chain(chunks, [None]):
-        ours = chunk if isinstance(chunk, FrameChunk) and _can_join(chunk) else None
-        fits = ours and waiting and ours.frame.schema == waiting[0].frame.schema
-        if waiting and not (fits and rows < _JOINED_ROWS):
-            frames = [one.frame for one in waiting]
-            origins, counts = [one.origins[0] for one in waiting], list(map(len, frames))
-            yield JoinedChunk(origins, waiting[0].headers, pl.concat(frames), counts)
-            waiting, rows = [], 0
-        if ours:
-            waiting.append(ours)
-            rows += len(ours.frame)
-        elif chunk:
-            yield chunk
+    return with_neighbours_joined(
+        chunks, _columns_of, lambda chunk: len(chunk.frame), _JOINED_ROWS, _as_one
+    )
 
 
-def _can_join(chunk: FrameChunk) -> bool:
-    """Whether it starts a file, has rows, and is not a named part such as a sheet."""
-    origin = chunk.origins[0]
-    is_plain = isinstance(chunk.frame, pl.DataFrame) and not (origin.first_row or origin.instrument)
-    return is_plain and 0 < len(chunk.frame) < _JOINED_ROWS
+def _columns_of(chunk: Chunk) -> object:
+    """None unless it is a short frame that starts a file, and not a named part such as a sheet."""
+    origin, frame = chunk.origins[0], chunk.frame if isinstance(chunk, FrameChunk) else None
+    if not isinstance(frame, pl.DataFrame) or origin.first_row or origin.instrument:
+        return None
+    return list(frame.schema.items()) if 0 < len(frame) < _JOINED_ROWS else None
+
+
+def _as_one(chunks: Sequence[FrameChunk]) -> Chunk:
+    origins, frames = [one.origins[0] for one in chunks], [one.frame for one in chunks]
+    return JoinedChunk(origins, chunks[0].headers, pl.concat(frames), list(map(len, frames)))
 
 
 def from_arrow(table: Any) -> pl.DataFrame:
