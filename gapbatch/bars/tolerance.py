@@ -8,7 +8,7 @@ import polars as pl
 from gapbatch.calendars.model import Calendar
 from gapbatch.core import clock
 from gapbatch.core.clock import MINUTE
-from gapbatch.core.settings import parse_length
+from gapbatch.core.fields import parse_length
 
 # Every zone's offset is a multiple of the last.
 _MARKS = (MINUTE, 5 * MINUTE, 15 * MINUTE)

@@ -8,8 +8,9 @@ from functools import cached_property
 import polars as pl
 
 from gapbatch.core.errors import InputError
+from gapbatch.core.fields import source_name
 from gapbatch.core.schemas import DAY_NUMBER
-from gapbatch.core.settings import Settings, source_name
+from gapbatch.core.settings import Settings
 from gapbatch.core.symbols import fold, folded
 from gapbatch.sources.frames import Frame
 from gapbatch.sources.locate import locate

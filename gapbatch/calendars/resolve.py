@@ -8,7 +8,8 @@ from gapbatch.calendars.hours import Hours, parse_hours, within
 from gapbatch.calendars.library import named_calendar
 from gapbatch.calendars.model import Calendar
 from gapbatch.core.errors import InputError
-from gapbatch.core.settings import Settings, is_calendar_file
+from gapbatch.core.fields import is_calendar_file
+from gapbatch.core.settings import Settings
 
 _US_EQUITIES = ((9 * 60 + 30, 16 * 60),)
 _PRE_MARKET_OPEN = 4 * 60

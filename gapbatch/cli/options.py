@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from gapbatch.core.settings import Model, Settings
+from gapbatch.core.fields import Model
+from gapbatch.core.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Scheduler = Annotated[

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PlainValidator
 
 from gapbatch.core.errors import InputError
-from gapbatch.core.settings import Model, Pairs, Settings, setting
+from gapbatch.core.fields import Model, Pairs
+from gapbatch.core.settings import Settings, setting
 
 SIDES = LEFT, RIGHT = "left", "right"
 OTHER = {LEFT: RIGHT, RIGHT: LEFT}

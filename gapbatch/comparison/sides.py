@@ -15,7 +15,8 @@ from gapbatch.calendars.grid import GridSpec
 from gapbatch.comparison.settings import speaking_of
 from gapbatch.core.clock import DAY
 from gapbatch.core.errors import InputError
-from gapbatch.core.settings import Settings, source_name
+from gapbatch.core.fields import source_name
+from gapbatch.core.settings import Settings
 from gapbatch.core.workers import Workers
 
 

@@ -16,7 +16,8 @@ from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from gapbatch.core import clock
 from gapbatch.core.errors import InputError, did_you_mean, first_line
-from gapbatch.core.settings import FILE_SETTINGS, Duration, Model, Settings, is_calendar_file
+from gapbatch.core.fields import Duration, Model, is_calendar_file
+from gapbatch.core.settings import FILE_SETTINGS, Settings
 
 DEFAULT_FILE = "gapbatch.toml"
 _Positive = Annotated[int, Field(ge=1, strict=True)]

@@ -16,7 +16,8 @@ from gapbatch.batch.scans import BadSourceError, Scans
 from gapbatch.core import clock
 from gapbatch.core.config import Config, Job, read_config
 from gapbatch.core.errors import InputError
-from gapbatch.core.settings import Settings, source_name
+from gapbatch.core.fields import source_name
+from gapbatch.core.settings import Settings
 from gapbatch.core.workers import Workers
 from gapbatch.nightly import notifying
 from gapbatch.nightly.alert_tables import stage_tables

@@ -9,9 +9,9 @@ import polars as pl
 
 from gapbatch.core import clock
 from gapbatch.core.errors import InputError, did_you_mean
+from gapbatch.core.fields import parse_length, source_name
 from gapbatch.core.frames import lookup
 from gapbatch.core.schemas import WORD, declare
-from gapbatch.core.settings import parse_length, source_name
 from gapbatch.core.vocabulary import ANOMALY_KINDS, HARMLESS_ANOMALIES, LEDGER_CLASSES
 from gapbatch.queries.checked import (
     AFTER_LOSS,

@@ -10,7 +10,7 @@ import polars as pl
 from gapbatch.core import clock
 from gapbatch.core.clock import DAY, MONTH, WEEK
 from gapbatch.core.errors import InputError
-from gapbatch.core.settings import parse_length
+from gapbatch.core.fields import parse_length
 
 # A month's first session is no later than the one day, and its last no earlier than the other.
 EARLY_DAY, LATE_DAY = 4, 26

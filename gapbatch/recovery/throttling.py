@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-from gapbatch.core.settings import parse_length
+from gapbatch.core.fields import parse_length
 
 # No quota lasts longer. A Unix time given by mistake would stop the job for decades.
 _LONGEST = timedelta(days=31)

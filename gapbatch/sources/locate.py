@@ -9,8 +9,8 @@ from typing import Any
 
 from gapbatch.core.addresses import is_address
 from gapbatch.core.errors import InputError
+from gapbatch.core.fields import source_name
 from gapbatch.core.redaction import redacted
-from gapbatch.core.settings import source_name
 from gapbatch.core.spelling import require_utf8, spelt_out
 from gapbatch.sources import remote
 from gapbatch.sources.containers import as_source, on_a_server, split_part
