@@ -31,8 +31,8 @@ class _Day(NamedTuple):
 class _Page(NamedTuple):
     days: list[_Day]
     recipe: Recipe
-    # The packed runs, or their offset in the file.
-    runs: pl.DataFrame | int
+    # The packed runs, or where their bytes lie in the file.
+    runs: pl.DataFrame | range
 
 
 class Spool:
@@ -75,7 +75,7 @@ class Spool:
         self._waiting.clear()
         self._waiting_runs = 0
 
-    def _stored(self, runs: pl.DataFrame) -> pl.DataFrame | int:
+    def _stored(self, runs: pl.DataFrame) -> pl.DataFrame | range:
         self._held_bytes += int(runs.estimated_size())
         if self._held_bytes <= MEMORY_BYTES:
             return runs
@@ -83,14 +83,15 @@ class Spool:
             self._file = self._file or tempfile.TemporaryFile(buffering=0, prefix="gapbatch-")  # noqa: SIM115
             offset = self._file.seek(0, os.SEEK_END)
             runs.write_ipc_stream(self._file)
-        return offset
+            return range(offset, self._file.seek(0, os.SEEK_END))
 
     def _loaded(self, page: _Page) -> pl.DataFrame:
         if isinstance(page.runs, pl.DataFrame):
             return page.runs
         assert self._file
-        self._file.seek(page.runs)
-        return pl.read_ipc_stream(self._file)
+        self._file.seek(page.runs.start)
+        # Given the file itself, polars would first read all the pages that follow.
+        return pl.read_ipc_stream(self._file.read(len(page.runs)))
 
     def pages(
         self, start: int, end: int, wanted: pl.Series | None = None

@@ -1,8 +1,10 @@
 """Runs come back from the spool as they went in, from memory and from disk."""
 
 import random
+import sys
 
 import polars as pl
+import psutil
 import pytest
 
 from gapbatch import InputError
@@ -68,3 +70,23 @@ def test_a_temporary_folder_that_cannot_be_written_is_named(monkeypatch, tmp_pat
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     with pytest.raises(InputError, match="set TMPDIR"):
         xnys(HOLED)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux counts the bytes that are read.")
+def test_loading_a_page_reads_none_of_those_after_it(monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    kept, day = spool.Spool(), pl.DataFrame({"series": range(20_000)})
+    for number in range(30):
+        runs = day.with_columns(
+            stamp=FIRST + number * DAY, count=1, kind=pl.lit("traded"), file=0, spacing=MINUTE
+        )
+        kept.add(runs.with_columns(close_label=False).cast(RUNS).drop("close_label"), False)
+        kept.flush()
+
+    before = psutil.Process().io_counters().read_chars
+    (page,) = kept.pages(FIRST, FIRST + 1)
+
+    assert page.height == 20_000
+    # A page has two bytes for each run.
+    assert psutil.Process().io_counters().read_chars - before < 100_000
+    kept.close()
