@@ -3,45 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
 
 import polars as pl
 
 from gapbatch.bars.duplicates import read_twins
 from gapbatch.bars.spool import Spool
+from gapbatch.batch.encoding import Encoded, encode_partition, joined
 from gapbatch.batch.loading import DayRange, Loader
 from gapbatch.batch.partitions import Cut, cut_days
-from gapbatch.incidents.losses import session_losses
-from gapbatch.incidents.suspects import find_suspects, suspects_table
 from gapbatch.pipeline import census
-from gapbatch.pipeline.daily import daily_table
-from gapbatch.pipeline.partition import count_absences, diagnose_partition
-from gapbatch.pipeline.plan import Partition, Plan
+from gapbatch.pipeline.partition import count_absences
 from gapbatch.pipeline.presence import Overlapping
-from gapbatch.pipeline.tally import Tally
-from gapbatch.store import parts
-
-
-class Encoded(NamedTuple):
-    """A partition's outcome, with each table that has rows as Parquet parts, `suspects` too."""
-
-    tables: dict[str, list[bytes]]
-    tally: Tally
-
-
-def encode_partition(plan: Plan, partition: Partition, with_gaps: bool) -> Encoded | Overlapping:
-    outcome = diagnose_partition(plan, partition, with_gaps)
-    if isinstance(outcome, Overlapping):
-        return outcome
-    suspects = find_suspects(outcome)
-    found = outcome.tables | {
-        "suspects": suspects_table(plan, suspects),
-        "losses": session_losses(plan, outcome, suspects),
-    }
-    if partition.volumes is not None:
-        found["daily"] = daily_table(plan, partition, outcome)
-    tables = {name: [parts.encode(table)] for name, table in found.items() if table.height}
-    return Encoded(tables, outcome.tally)
 
 
 def map_days(
@@ -98,14 +70,4 @@ def _in_shards(
     total = census.added_up([one for one in counts if isinstance(one, pl.DataFrame)])
     loads = (replace(shard.load(cut.days, twins), census=total) for shard in shards)
     tasks = ((None, (plan, partition, with_gaps)) for partition in loads)
-    return _joined([o for _, o in workers.map(encode_partition, tasks) if isinstance(o, Encoded)])
-
-
-def _joined(shards: Sequence[Encoded]) -> Encoded:
-    tally = Tally()
-    tables: dict[str, list[bytes]] = {}
-    for shard in shards:
-        tally.add(shard.tally)
-        for name, encoded in shard.tables.items():
-            tables[name] = encoded if name == "grid" else tables.get(name, []) + encoded
-    return Encoded(tables, tally)
+    return joined([o for _, o in workers.map(encode_partition, tasks) if isinstance(o, Encoded)])

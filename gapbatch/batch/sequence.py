@@ -10,11 +10,12 @@ import polars as pl
 from gapbatch.bars.copies import can_show_copies
 from gapbatch.batch import gate
 from gapbatch.batch.clocks import require_same_clock
+from gapbatch.batch.encoding import Encoded
 from gapbatch.batch.first_trades import first_trades
 from gapbatch.batch.independence import require_independence
 from gapbatch.batch.inputs import Inputs
 from gapbatch.batch.loading import DayRange, Loader, source_matches, with_shipped_halts
-from gapbatch.batch.mapping import Encoded, map_days
+from gapbatch.batch.mapping import map_days
 from gapbatch.batch.misdated import misdated_bars
 from gapbatch.batch.misreadings import require_sensible_reading
 from gapbatch.batch.planning import make_plans

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from gapbatch.batch.encoding import Encoded
 from gapbatch.batch.inputs import ACTIVITY_SOURCES, Inputs, find_inputs
 from gapbatch.batch.loading import DayRange, Loader, next_bars
-from gapbatch.batch.mapping import Encoded
 from gapbatch.batch.scans import Scans
 from gapbatch.batch.sequence import Batch
 from gapbatch.core import clock

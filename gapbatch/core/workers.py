@@ -12,6 +12,7 @@ from gapbatch.core.errors import InputError, first_line
 
 Key = TypeVar("Key")
 Outcome = TypeVar("Outcome")
+Other = TypeVar("Other")
 # Each thread holds a chunk or a partition, so more of them would pass the memory goal.
 _MOST_THREADS = 3
 Progress = Callable[[str, int, int], None]
@@ -47,6 +48,13 @@ class Workers:
         finally:
             for _, future in waiting:
                 future.cancel()
+
+
+def side_by_side(one: Callable[[], Outcome], other: Callable[[], Other]) -> tuple[Outcome, Other]:
+    """The outcomes of two steps that need nothing of each other. Few steps can fill two cores."""
+    with ThreadPoolExecutor(1, "gapbatch") as beside:
+        future = beside.submit(other)
+        return one(), future.result()
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def find_suspects(outcome: Outcome) -> pl.DataFrame:
         found["outage"] = _outages(hit, shapes)
         gaps = intervals.subtract(trading.on_feeds(gaps), trading.dark, "feed_id")
     sessions = _sessions(gaps, trading).join(
-        outcome.busy_days, ["series", "day"], "left", maintain_order="left"
+        outcome.presence.busy_days, ["series", "day"], "left", maintain_order="left"
     )
     found |= {"lull": _lulls(gaps, shapes), "session": sessions}
     kinds = pl.Enum(list(found))

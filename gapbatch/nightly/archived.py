@@ -15,8 +15,8 @@ from gapbatch.bars.daily import session_opens
 from gapbatch.bars.runs import LAST_STAMP, by_day, clipped
 from gapbatch.bars.spool import Spool
 from gapbatch.bars.validity import kind
+from gapbatch.batch.encoding import Encoded
 from gapbatch.batch.loading import DayRange, Loader
-from gapbatch.batch.mapping import Encoded
 from gapbatch.batch.scans import Scans
 from gapbatch.calendars.model import Calendar
 from gapbatch.calendars.schedule import DAYS_AHEAD, schedule

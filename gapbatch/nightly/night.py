@@ -11,9 +11,10 @@ import polars as pl
 from gapbatch.bars.reading import Purpose
 from gapbatch.batch import gate
 from gapbatch.batch.doubts import hedged
+from gapbatch.batch.encoding import Encoded
 from gapbatch.batch.inputs import ACTIVITY_SOURCES, Inputs
 from gapbatch.batch.loading import DayRange, Loader
-from gapbatch.batch.mapping import Encoded, map_days
+from gapbatch.batch.mapping import map_days
 from gapbatch.batch.scans import Scans
 from gapbatch.batch.sequence import Batch
 from gapbatch.calendars.model import Calendar

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from gapbatch.batch.encoding import Encoded
 from gapbatch.batch.loading import DayRange
-from gapbatch.batch.mapping import Encoded
 from gapbatch.core import clock
 from gapbatch.core.frames import lookup
 from gapbatch.core.schemas import GRID, SERIES, SERIES_DAY

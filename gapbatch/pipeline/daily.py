@@ -15,12 +15,14 @@ _INSTRUMENT_DAY = ["series", "day"]
 _DIGITS = 11
 
 
-def daily_table(plan: Plan, partition: Partition, outcome: Outcome) -> pl.DataFrame:
+def daily_table(
+    plan: Plan, partition: Partition, outcome: Outcome, coverage: pl.DataFrame
+) -> pl.DataFrame:
     assert partition.volumes is not None
-    coverage = outcome.tables["coverage"].select(
+    present = coverage.select(
         pl.col(NAMES).cast(pl.String), day=pl.col("session_date").to_physical(), bar_count="present"
     )
-    bar_counts = coverage.join(plan.series.select(*NAMES, "series"), NAMES).drop(NAMES)
+    bar_counts = present.join(plan.series.select(*NAMES, "series"), NAMES).drop(NAMES)
     missing = outcome.unexplained.group_by(_INSTRUMENT_DAY).agg(missing=LENGTH.sum())
     rows = plan.instrument_days(partition.series, *partition.days).filter("listed")
     rows = rows.join(_whole_sessions(plan, outcome.grid), "day", maintain_order="left")
