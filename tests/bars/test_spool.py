@@ -84,7 +84,7 @@ def test_loading_a_page_reads_none_of_those_after_it(monkeypatch):
         kept.flush()
 
     before = psutil.Process().io_counters().read_chars
-    (page,) = kept.pages(FIRST, FIRST + 1)
+    (page,) = kept.pages(FIRST + DAY, FIRST + DAY + 1)
 
     assert page.height == 20_000
     # A page has two bytes for each run.
