@@ -16,7 +16,7 @@ from gapbatch.core.schemas import MICROS
 from gapbatch.sources.sheets import Sheet
 
 _RUNS_AT_ONCE = 1_000_000
-_CACHED_SHARE = 5
+_CACHED_SHARE = 3
 _FIRST_ROWS = 1000
 # Rows are put in order if more than one in this many is out of it.
 _TOLERATED_DISORDER = 1000
@@ -31,7 +31,12 @@ def bar_runs(sheet: Sheet, keys: Sequence[str], bar_size: int | None) -> Iterato
     """A bounded number at a time, all of one spacing. `keys` tell the series apart."""
     top = sheet.collect(sheet.rows.select(*keys, "stamp").head(_FIRST_ROWS))
     spacing = bar_size or _likely_spacing(top, keys)
-    return gathered(_streamed_runs(sheet, keys, spacing, top), _RUNS_AT_ONCE // 2)
+    return map(_by_file, gathered(_streamed_runs(sheet, keys, spacing, top), _RUNS_AT_ONCE // 2))
+
+
+def _by_file(runs: pl.DataFrame) -> pl.DataFrame:
+    """Bringing each series' rows together mixes the files of a batch."""
+    return runs if runs["origin"].is_sorted() else runs.sort("origin", maintain_order=True)
 
 
 def trade_runs(sheet: Sheet, keys: Sequence[str], quantum: int) -> pl.DataFrame:
@@ -64,9 +69,7 @@ def _streamed_runs(
 
 
 def _regrouped(rows: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:
-    """The runs of single rows, once each series' are brought together. Files keep their order."""
-    runs = runs_of(by_series(rows, keys), keys, spacing)
-    return runs if runs["origin"].is_sorted() else runs.sort("origin", maintain_order=True)
+    return runs_of(by_series(rows, keys), keys, spacing)
 
 
 def runs_of(rows: pl.DataFrame, keys: Sequence[str], spacing: int) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from gapbatch.core.workers import side_by_side
+from gapbatch.core.workers import both
 from gapbatch.incidents.losses import session_losses
 from gapbatch.incidents.suspects import find_suspects, suspects_table
 from gapbatch.ledger.rules import count_statuses
@@ -35,7 +35,8 @@ def encode_partition(plan: Plan, partition: Partition, with_gaps: bool) -> Encod
     if isinstance(outcome, Overlapping):
         return outcome
     findings = partial(_findings, plan, partition, outcome)
-    return joined(side_by_side(findings, partial(_follow_ups, plan, outcome, with_gaps)))
+    follow_ups = partial(_follow_ups, plan, outcome, with_gaps)
+    return joined(both(findings, follow_ups, partition.has_spare_cores))
 
 
 def _findings(plan: Plan, partition: Partition, outcome: Outcome) -> Encoded:

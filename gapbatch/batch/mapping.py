@@ -11,6 +11,7 @@ from gapbatch.bars.spool import Spool
 from gapbatch.batch.encoding import Encoded, encode_partition, joined
 from gapbatch.batch.loading import DayRange, Loader
 from gapbatch.batch.partitions import Cut, cut_days
+from gapbatch.core.workers import leaves_cores_idle
 from gapbatch.pipeline import census
 from gapbatch.pipeline.partition import count_absences
 from gapbatch.pipeline.presence import Overlapping
@@ -47,7 +48,9 @@ def _mapped(
 ) -> Iterator[tuple[DayRange, Encoded | Overlapping]]:
     workers, cuts = loader.scans.workers, list(cut_days(loader, ranges, twins))
     whole = [cut.days for cut in cuts if cut.shards == 1]
-    tasks = ((days, (loader.plan, loader.load(days, twins), with_gaps)) for days in whole)
+    spare = leaves_cores_idle(len(whole))
+    loads = (replace(loader.load(days, twins), has_spare_cores=spare) for days in whole)
+    tasks = ((partition.days, (loader.plan, partition, with_gaps)) for partition in loads)
     for done, outcome in enumerate(workers.map(encode_partition, tasks)):
         workers.progress("Diagnosing", done, len(cuts))
         yield outcome

@@ -50,8 +50,16 @@ class Workers:
                 future.cancel()
 
 
-def side_by_side(one: Callable[[], Outcome], other: Callable[[], Other]) -> tuple[Outcome, Other]:
-    """The outcomes of two steps that need nothing of each other. Few steps can fill two cores."""
+def leaves_cores_idle(task_count: int) -> bool:
+    return min(task_count, _MOST_THREADS) < (os.cpu_count() or 1)
+
+
+def both(
+    one: Callable[[], Outcome], other: Callable[[], Other], at_once: bool
+) -> tuple[Outcome, Other]:
+    """The outcomes of two steps that need nothing of each other."""
+    if not at_once:
+        return one(), other()
     with ThreadPoolExecutor(1, "gapbatch") as beside:
         future = beside.submit(other)
         return one(), future.result()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from gapbatch.calendars.grid import Grid
-from gapbatch.core.workers import side_by_side
+from gapbatch.core.workers import both
 from gapbatch.evidence.activity import Activity, read_activity
 from gapbatch.evidence.timeline import Timeline, build_timeline
 from gapbatch.ledger import rows
@@ -63,7 +63,7 @@ def diagnose_partition(plan: Plan, partition: Partition) -> Outcome | Overlappin
         )
         return Decisions(timeline, activities, *decide_states(plan, steps, timeline, partition))
 
-    shapes, decisions = side_by_side(shaped, decided)
+    shapes, decisions = both(shaped, decided, partition.has_spare_cores)
     diagnoses = diagnose_absences(shapes.absences, decisions.steps, decisions.states, days)
     unexplained = diagnoses.filter(rows.UNEXPLAINED)
     gaps = rows.merged(unexplained, POLICY_HINTS)

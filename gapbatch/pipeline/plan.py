@@ -139,3 +139,5 @@ class Partition:
     quiet_closures: pl.DataFrame | None = None
     # The VOLUMES, where daily bars are given.
     volumes: pl.DataFrame | None = None
+    # Whether to run stages side by side, which only slows cores that are already busy.
+    has_spare_cores: bool = False

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from gapbatch.core.errors import InputError, needing_temporary_room
 from gapbatch.sources.remote import is_remote
 
@@ -69,7 +71,9 @@ class Folder:
             for path in self.draft.rglob("*")
             if path.is_file()
         )
-        (self.draft / RECORD).write_text(json.dumps(record | {"files": files}, indent=1) + "\n")
+        # It lists every input file, and the standard library indents slowly.
+        text = to_json(record | {"files": files}, indent=1, ensure_ascii=True)
+        (self.draft / RECORD).write_bytes(text + b"\n")
         earlier = _files_of_result(self._target)
         for name in files:
             if name not in earlier and (self._target / name).exists():
