@@ -37,4 +37,10 @@ def _tune() -> None:
     # pydantic would search every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # polars' allocator keeps what one step frees for the next, since fresh pages are slow to get.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:1000,narenas:1")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,narenas:1")
+    # Linux then lets a thread finish its step before one that it wakes takes the core. The policy
+    # is inherited, so commands that may start a browser keep theirs.
+    if sys.platform == "linux" and set(sys.argv[1:2]) & {"diagnose", "run", "compare"}:
+        with suppress(OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
