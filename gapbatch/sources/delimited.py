@@ -45,8 +45,7 @@ class DelimitedChunk(Chunk):
             return self.numbered(rows)
         if rows.height != sum(self.line_counts):
             raise NotAlikeError
-        blocks = pl.int_range(len(self.blocks), dtype=pl.UInt16)
-        return self.numbered(rows, blocks.repeat_by(pl.Series(self.line_counts)).explode())
+        return self.numbered(rows, self.line_counts)
 
     def _typed(self, columns: Sequence[str], types: Mapping[str, Any], time: str) -> pl.DataFrame:
         if time and self._starts_with_an_epoch(time):

@@ -24,8 +24,8 @@ class Footer(NamedTuple):
     written_by_spark: bool
 
 
-def read_footer(location: str) -> tuple[Footer, int]:
-    """What is the same for files of one layout, and the number of rows."""
+def read_footer(location: str) -> tuple[Footer, int, bytes | None]:
+    """What files of one layout share, the number of rows, and the file if it was read whole."""
     with remote.open_any(location, buffering=0) as handle:
         size = handle.seek(0, os.SEEK_END)
         handle.seek(max(0, size - _USUAL_BYTES))
@@ -43,7 +43,8 @@ def read_footer(location: str) -> tuple[Footer, int]:
     columns, is_spark_s = footer[: rows.start()], b"org.apache.spark." in footer
     # Seven bits to a byte, lowest first, and the very lowest is the sign.
     count = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(rows[1])) >> 1
-    return Footer(columns, declared[1] if declared else b"", is_spark_s), count
+    content = tail if len(tail) == size else None
+    return Footer(columns, declared[1] if declared else b"", is_spark_s), count, content
 
 
 def suits_polars(footer: Footer) -> bool:

@@ -43,10 +43,7 @@ class JoinedChunk(FrameChunk):
     def scan(
         self, columns: Sequence[str], numbers: Sequence[str] = (), time: str = ""
     ) -> pl.LazyFrame:
-        ends = pl.lit(pl.Series(self.counts).cum_sum())
-        return self.numbered(
-            self._read(columns), ends.search_sorted(pl.int_range(pl.len()), "right")
-        )
+        return self.numbered(self._read(columns), self.counts)
 
     def apart(self) -> Iterator[Chunk]:
         offset = 0

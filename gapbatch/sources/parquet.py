@@ -11,9 +11,18 @@ import polars as pl
 
 from gapbatch.sources import remote
 from gapbatch.sources.footers import Footer, read_footer, suits_polars
-from gapbatch.sources.frames import frame_chunks
+from gapbatch.sources.frames import JoinedChunk, frame_chunks
 from gapbatch.sources.overlays import overlaid
-from gapbatch.sources.source import HELD_ROWS, ORIGIN, POLARS_FAILURES, ROW, Chunk, Origin, readable
+from gapbatch.sources.source import (
+    HELD_ROWS,
+    ORIGIN,
+    POLARS_FAILURES,
+    ROW,
+    Chunk,
+    NotAlikeError,
+    Origin,
+    readable,
+)
 
 _MOST_DIGITS = 38
 # A query pays a fixed price for each piece that streams by, so files this short are joined first.
@@ -30,7 +39,9 @@ class _File(NamedTuple):
     origin: Origin
     # None for a file with a type that polars does not take. pyarrow reads it, or says why not.
     layout: Layout | None
-    rows: int
+    rows: int = 0
+    # Of a file so small that looking for its footer read it all.
+    content: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,10 @@ def _scan(origins: Sequence[Origin], layout: Layout) -> pl.LazyFrame:
     rows = pl.scan_parquet(
         paths, schema=layout.schema, include_file_paths=ORIGIN, row_index_name=ROW, **options
     )
+    return _zoned(rows, layout)
+
+
+def _zoned(rows: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
     zoned = [pl.selectors.by_name(name).dt.replace_time_zone("UTC") for name in layout.in_utc]
     return rows.with_columns(zoned) if zoned else rows
 
@@ -85,11 +100,11 @@ def _table(origin: Origin) -> object:
 def _opened(origin: Origin, layouts: dict[Footer, Layout | None]) -> _File:
     """`layouts` keeps those that are known, since asking polars costs more than a small file."""
     with suppress(OSError, ValueError, *POLARS_FAILURES):
-        footer, rows = read_footer(origin.path)
+        footer, rows, content = read_footer(origin.path)
         if footer not in layouts:
             layouts[footer] = _layout(origin.path, footer)
-        return _File(origin, layouts[footer], rows)
-    return _File(origin, None, 0)
+        return _File(origin, layouts[footer], rows, content)
+    return _File(origin, None)
 
 
 def _layout(path: str, footer: Footer) -> Layout | None:
@@ -118,7 +133,10 @@ def _chunks(files: Sequence[_File], layout: Layout, most_rows: int) -> Iterator[
         most_rows = min(most_rows, 2 * HELD_ROWS)
     if count <= most_rows:
         are_short = count <= min(HELD_ROWS, _SHORT_ROWS * (len(files) - 1))
-        yield ParquetChunk(origins, headers, layout, held=are_short)
+        if are_short and files[1:] and all(file.content for file in files):
+            yield _from_contents(files, layout)
+        else:
+            yield ParquetChunk(origins, headers, layout, held=are_short)
     elif len(files) > 1:
         share = math.ceil(len(files) / math.ceil(count / most_rows))
         for index in range(0, len(files), share):
@@ -127,3 +145,14 @@ def _chunks(files: Sequence[_File], layout: Layout, most_rows: int) -> Iterator[
         for row in range(0, count, most_rows):
             length = most_rows if row + most_rows < count else None
             yield ParquetChunk([origins[0]._replace(first_row=row)], headers, layout, length)
+
+
+def _from_contents(files: Sequence[_File], layout: Layout) -> Chunk:
+    """Opening small files again would cost a quarter more on a disk, and a request each on S3."""
+    origins, counts = [file.origin for file in files], [file.rows for file in files]
+    contents = [file.content for file in files if file.content]
+    with readable(origins[0].file):
+        rows = _zoned(pl.scan_parquet(contents, schema=layout.schema), layout).collect().rechunk()
+    if rows.height != sum(counts):
+        raise NotAlikeError
+    return JoinedChunk(origins, rows.columns, rows, counts)

@@ -74,9 +74,12 @@ class Chunk(ABC):
         """A look at all the columns."""
         return self.scan(self.headers).head(count).drop(ORIGIN, ROW).collect()
 
-    def numbered(self, rows: pl.DataFrame, origin: pl.Expr | None = None) -> pl.LazyFrame:
-        """Rows in memory as a scan."""
-        index = pl.lit(0, pl.UInt8) if origin is None else origin
+    def numbered(self, rows: pl.DataFrame, counts: Sequence[int] = ()) -> pl.LazyFrame:
+        """Rows in memory as a scan. Of several origins, `counts` says how many rows each has."""
+        index = pl.lit(0, pl.UInt8)
+        if counts:
+            numbers = pl.int_range(len(counts), dtype=pl.UInt32)
+            index = numbers.repeat_by(pl.Series(counts)).explode(empty_as_null=False)
         located = rows.with_columns(index.alias(ORIGIN)).lazy()
         return located.with_row_index(ROW, self.origins[0].first_row)
 

@@ -71,6 +71,24 @@ def test_files_read_together_keep_their_own_names(kind, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("idle", ["A", "AB", "Z"])
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_a_file_without_rows_shifts_no_name_to_the_next(kind, idle, tmp_path):
+    write(MARKET.clear().drop("symbol"), tmp_path / f"{idle}.{kind}")
+    for (symbol,), frame in MARKET.group_by("symbol"):
+        write(frame.drop("symbol"), tmp_path / f"{symbol}.{kind}")
+    missing = dict(xnys(tmp_path).coverage.select("instrument", "missing").collect().rows())
+    assert missing == {"AAA": 2, "BBB": 1, "CCC": 1, idle: 390}
+
+
+def test_a_small_file_that_is_damaged_within_is_named_among_its_neighbours(tmp_path):
+    write_all(MARKET.iter_slices(400), tmp_path, "parquet")
+    content = (damaged := tmp_path / "01.parquet").read_bytes()
+    damaged.write_bytes(content[:4] + bytes(300) + content[304:])
+    with pytest.raises(InputError, match=r"01\.parquet cannot be read"):
+        xnys(tmp_path)
+
+
 CHANGES = {
     "fewer columns": lambda frame: frame.select("symbol", "timestamp"),
     "more columns": lambda frame: frame.with_columns(vwap=10.2),
