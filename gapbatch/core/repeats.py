@@ -38,10 +38,15 @@ def once_each(
 
     These hold row numbers or enums.
     """
-    examples, number = pl.Series([0]), pl.zeros(frame.height, pl.UInt32, eager=True)
+    number, count = pl.zeros(frame.height, pl.UInt32, eager=True), 1
     for column in frame[list(columns)]:
-        codes = (column.to_physical().cast(pl.UInt32) + 1).fill_null(0)
-        examples, number = _distinct_small(codes * len(examples) + number)
+        codes = (column.to_physical().cast(pl.UInt32, wrap_numerical=True) + 1).fill_null(0)
+        span = cast(int, codes.max() or 0) + 1
+        if count * span > frame.height:
+            examples, number = _distinct_small(number)
+            count = len(examples)
+        number, count = codes * count + number, count * span
+    examples, number = _distinct_small(number)
     return frame.with_columns(picked(column, number) for column in work(frame[examples]))
 
 

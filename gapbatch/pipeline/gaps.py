@@ -16,6 +16,7 @@ from gapbatch.pipeline.tables import as_table, constant, with_series_columns
 from gapbatch.pipeline.tally import longest
 
 _STATE = ("hold", "reason", "status", "next_retry_at_ms", "next_retry_at_utc")
+_IDS_AT_ONCE = 50_000
 
 
 def gaps_table(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.DataFrame:
@@ -36,7 +37,9 @@ def gaps_table(plan: Plan, grid: Grid, gaps: pl.DataFrame) -> pl.DataFrame:
     runs = gaps.select("series", "day", "start", "end", "classification", "hint", generation=0)
     rows = with_bounds(runs, grid, plan.series_hashes)
     rows = once_each(once_each(rows, ["end", "classification", "hint"], stated), ["start"], spelt)
-    rows = rows.with_columns(gap_id=gap_id(), parent_gap_id=constant(None), attempts=0)
+    # Spelt all at once, the ids' parts would take more memory than the rest of the table.
+    ids = pl.concat(some.select(gap_id()) for some in rows[["id_hash"]].iter_slices(_IDS_AT_ONCE))
+    rows = rows.with_columns(gap_id=ids.to_series(), parent_gap_id=constant(None), attempts=0)
     return as_table(with_series_columns(plan, rows), schemas.GAPS)
 
 
