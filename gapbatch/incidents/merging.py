@@ -27,6 +27,7 @@ SCHEMA = pl.Schema(INCIDENTS)
 # Thin instruments notice a shared fault a few slots apart.
 _SAME_EVENT_SLOTS = 5
 _DAYS_FOR_A_PATTERN = 3
+_HELD_SUSPECTS = 300_000
 _UNEXCUSED = pl.col("unexcused")
 # A bar that is proven to have traded, or that is there but unusable, is lost for certain.
 _LOST = pl.max_horizontal("lost", pl.col("proven") + pl.col("unusable"))
@@ -49,6 +50,9 @@ class Found(NamedTuple):
 
 
 def find_incidents(plan: Plan, suspects: pl.LazyFrame, short_days: pl.DataFrame | None) -> Found:
+    # They are asked for many times, and a store has a part of them for each night.
+    if suspects.select(pl.len()).collect().item() <= _HELD_SUSPECTS:
+        suspects = suspects.collect().rechunk().lazy()
     own, blackouts = judge(plan, suspects)
     within_sessions = numbered(plan, suspects.filter(pl.col("lost").is_not_null(), kind="outage"))
     whole_sessions = blackouts.lazy().with_columns(was_hit=True, share_lost=1.0)
