@@ -53,24 +53,25 @@ class Ledger:
             drafts += self._drafts(calendar, rows)
             old_count += old.height
             if len(ids) <= _MOST_CHANGES:
-                changes = amendments.between(old, rows) if old.height else rows
-                ids.append(changes["gap_id"])
-                fresh.append(rows.join(changes, "gap_id", "semi", maintain_order="left"))
+                stale, changed = _changes(old, rows)
+                ids.append(stale)
+                fresh.append(changed)
         if len(ids) > min(_MOST_CHANGES, old_count / 2):
             self.entries = index.without(self.entries, calendar, days)
+            self.entries += [self._put(*draft) for draft in drafts]
         elif len(ids):
-            drafts = self._drafts(calendar, self._exchange(calendar, days, ids, pl.concat(fresh)))
-        else:
-            return
-        self.entries = self.entries + [self._put(*draft) for draft in drafts]
+            self._exchange(calendar, days, ids, pl.concat(fresh))
+
+    def replace_some(
+        self, calendar: str, days: Collection[int], new: pl.DataFrame, old: pl.DataFrame
+    ) -> None:
+        """Replace a few of some days' rows, and leave the others where they are."""
+        self._exchange(calendar, days, *_changes(old, self._stated(new, old)))
 
     def _exchange(
         self, calendar: str, days: Collection[int], ids: pl.Series, fresh: pl.DataFrame
-    ) -> pl.DataFrame:
-        """Take these ids out, and put each fresh row where it or its parent was.
-
-        Returns the rows that have no such place.
-        """
+    ) -> None:
+        """Take these ids out. Put each fresh row where it or its parent was, or in a new part."""
         near = {part["key"] for part in index.within(self.entries, calendar, days)}
         is_stale = pl.col("gap_id").is_in(ids.implode())
         for part in [part for part in self.entries if part["key"] in near]:
@@ -81,9 +82,11 @@ class Ledger:
                     pl.col("gap_id", "parent_gap_id").is_in(theirs.implode())
                 ).fill_null(False)
                 old = rows.collect()
-                self._amend(part, old, pl.concat([old.filter(~is_stale), fresh.filter(belongs)]))
+                # Amending a part sets when it is next woken, so none of its rows may be overdue.
+                kept = self._stated(old.filter(~is_stale), old)
+                self._amend(part, old, pl.concat([kept, fresh.filter(belongs)]))
                 fresh = fresh.filter(~belongs)
-        return fresh
+        self.entries = self.entries + [self._put(*draft) for draft in self._drafts(calendar, fresh)]
 
     def update(self, part: Entry, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
         """Store what the change or the clock alters in one part. It may add or remove rows."""
@@ -162,3 +165,9 @@ class Ledger:
 
     def _put(self, entry: Entry, data: bytes) -> Entry:
         return entry | {"key": self._transaction.put("ledger", data)}
+
+
+def _changes(old: pl.DataFrame, new: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """The ids of the rows that came, went or changed, and the new rows among those."""
+    changes = amendments.between(old, new) if old.height else new
+    return changes["gap_id"], new.join(changes, "gap_id", "semi", maintain_order="left")

@@ -1,6 +1,6 @@
 """Folding a partition's outcome into the store: new versions only for sessions that differ."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -23,6 +23,8 @@ from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction
 
 Frames = dict[str, pl.LazyFrame]
+# Where no more than this share of the instruments changed, the others' ledger rows are left alone.
+_FEW = 0.1
 
 
 @dataclass
@@ -52,7 +54,8 @@ class Sessions:
             return
         old = {name: self.stored.rows(name, calendar, numbers) for name in VERSIONED}
         old["grid"], new["grid"] = old["grid"].unique(), new["grid"].unique()
-        where = pl.concat(differences(old[name], new[name]) for name in VERSIONED)
+        by_table = {name: differences(old[name], new[name]) for name in VERSIONED}
+        where = pl.concat(by_table.values())
         if differing := set(where["day"]):
             self.drop(calendar, differing)
             self._store(calendar, outcome.tables, differing, partial=len(differing) < len(numbers))
@@ -62,7 +65,10 @@ class Sessions:
             for ours in instrument_batches(*(s["diagnoses"].filter(changed) for s in (old, new))):
                 self._count_changes(old, new, changed & ours & index.on_days(differing), plan)
         if differing or mends_ledger:
-            self._reconcile(plan, days, new["diagnoses"])
+            names = where["instrument"].drop_nulls().unique()
+            are_few = len(names) <= _FEW * plan.series.height
+            concerns_all = mends_ledger or by_table["grid"].height or not are_few
+            self._reconcile(plan, days, new["diagnoses"], None if concerns_all else names)
         self.new.add(Tally(covered=outcome.tally.covered))
 
     def drop(self, calendar: str, days: Collection[int]) -> None:
@@ -98,7 +104,10 @@ class Sessions:
                     index.entry(self.transaction.put(name, data), calendar, days, partial)
                 )
 
-    def _reconcile(self, plan: Plan, days: DayRange, diagnoses: pl.LazyFrame) -> None:
+    def _reconcile(
+        self, plan: Plan, days: DayRange, diagnoses: pl.LazyFrame, only: pl.Series | None = None
+    ) -> None:
+        """Rebuild the ledger's rows of all instruments, or `only` of some."""
         calendar, numbers = plan.spec.calendar.name, range(days[0], days[1] + 1)
         earlier = self.ledger.scan(calendar, numbers)
         sessions = reconcile.Sessions(
@@ -107,15 +116,18 @@ class Sessions:
             plan.instrument_days(plan.series, *days),
         )
         found = diagnoses.select(*SERIES, "start", "end", "classification", "hint", "expected")
-
         hold_hints = self.ledger.rules.hold_hints
 
-        def batches() -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-            for ours in instrument_batches(found, earlier):
-                old = earlier.filter(ours).collect()
-                yield reconcile.reconcile(old, found.filter(ours), sessions, hold_hints), old
+        def new_and_old(ours: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
+            old = earlier.filter(ours).collect()
+            return reconcile.reconcile(old, found.filter(ours), sessions, hold_hints), old
 
-        self.ledger.replace(calendar, numbers, batches())
+        if only is None:
+            batches = map(new_and_old, instrument_batches(found, earlier))
+            self.ledger.replace(calendar, numbers, batches)
+        else:
+            theirs = pl.col("instrument").is_in(only.implode())
+            self.ledger.replace_some(calendar, numbers, *new_and_old(theirs))
 
 
 def _what_is_new(

@@ -9,6 +9,7 @@ import pytest
 import gapbatch
 from gapbatch import InputError
 from gapbatch.core.vocabulary import LEDGER_CLASSES
+from gapbatch.nightly import sessions
 from gapbatch.queries import changes
 from tests.support.making import at, bars, evidence, session
 from tests.support.nightly import Project
@@ -195,6 +196,7 @@ class History:
 @pytest.mark.parametrize("seed", range(8))
 def test_invariants_hold_over_a_random_history(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(changes, "BATCH_ROWS", 10 if seed % 2 else 1000)
+    monkeypatch.setattr(sessions, "_FEW", 1 if seed % 4 > 1 else 0)
     history = History(tmp_path, seed)
     steps = (
         ["deliver"] * 4

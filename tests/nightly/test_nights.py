@@ -130,3 +130,17 @@ def test_a_liquid_instrument_s_bad_night_alarms_once_and_is_recovered(project):
     assert project.run("2024-03-07T23:00Z")["incidents"][0]["hint"] == "degraded"
     assert project.ledger("hold") == [("09:31", 389, "open", None)]
     assert project.run("2024-03-07T23:00Z", rebuild=True)["incident_count"] == 0
+
+
+def test_a_late_file_for_one_of_many_instruments_lets_the_others_gaps_fall_due(project):
+    project.configure(finality_delay="12h", hold_hints=[])
+    for number in range(20):
+        project.night("2024-03-05", [f"10:{2 * number:02}"], f"S{number:02}")
+    assert project.run()["gaps"]["pending"] == 20
+
+    project.night("2024-03-05", ["12:00"], "S00")
+    news = project.run("2024-03-06T12:00:00Z")
+
+    assert (news["gaps"]["open"], news["gaps"]["resolved"]) == (20, 1)
+    others = [(f"10:{2 * number:02}", 1, "open") for number in range(1, 20)]
+    assert project.ledger() == [("10:00", 1, "resolved"), *others, ("12:00", 1, "open")]
