@@ -28,6 +28,12 @@ def tables(result):
     return {name: result.table(name).collect().rows() for name in TABLES}
 
 
+@pytest.mark.parametrize("cores", [1, 16], ids=["stages in turn", "stages side by side"])
+def test_any_number_of_cores_gives_the_same_tables(cores, local, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    assert tables(gapbatch.diagnose(tmp_path, calendar="XNYS", as_of=AS_OF)) == local
+
+
 def test_a_process_pool_gives_the_same_tables(local, tmp_path, monkeypatch):
     monkeypatch.setattr(groups, "GROUP_BYTES", 0)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
