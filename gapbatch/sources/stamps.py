@@ -19,6 +19,7 @@ _TIME_OF_DAY = r"(?i)^\d\d?:\d\d[\d:.]*( ?[ap]m)?$"
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
 # A date's digits in a row, with or without those of a time.
 _COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(|[0-2]\d(?:[0-5]\d){1,2})(?:000)??$"
+_DATE_AND_HOUR = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])$"
 
 
 def parse(
@@ -60,6 +61,11 @@ def _from_numbers(column: pl.Series, order: str | None, naive_epochs: bool) -> S
     if compact.sum() > 0.8 * len(sample) or 10**5 <= middle < 10**6:
         parted = whole.cast(pl.String).str.replace(r"^(\d{8})(\d{4}|\d{6})(000)?$", "$1 $2")
         return spelt(parted.str.zfill(6), order)
+    hourly = sample.cast(pl.String).str.contains(_DATE_AND_HOUR)
+    # Whole minutes since 1970 will look so too. Dates of 2020 in %y%m%d%H%M do already.
+    if hourly.sum() > 0.8 * len(sample) and (sample % 60 != 0).any():
+        fix = "if that is a date and an hour, add --time-format '%Y%m%d%H'; else give its pattern."
+        raise BadCellError(0, column[0], fix)
     if 20_000 <= middle <= 80_000:
         seconds = ((column.cast(pl.Float64) - _SPREADSHEET_EPOCH_DAYS) * 86_400).round()
         values = seconds.cast(pl.Int64, strict=False) * SECOND

@@ -57,6 +57,16 @@ def test_one_day_of_six_digits_is_asked_about():
         read(["240304 100000", "240304 100100"])
 
 
+@pytest.mark.parametrize("written", [[2025010100, 2025010101], ["1999123122", "1999123123"]])
+def test_a_date_and_an_hour_in_ten_digits_are_not_taken_for_seconds_since_1970(written):
+    with pytest.raises(BadCellError, match="--time-format '%Y%m%d%H'"):
+        read(written)
+
+
+def test_a_whole_minute_since_1970_is_no_date_and_hour():
+    assert read([2025010200]) == ["2034-03-03 14:50"]
+
+
 def test_two_digit_years_reach_back_to_1950():
     assert read(["1/13/62", "1/13/24"]) == ["1962-01-13", "2024-01-13"]
 
