@@ -8,9 +8,10 @@ import pytest
 
 from gapbatch import InputError, classify_gap, diagnose_gap
 from gapbatch.core.datasets import dataset
-from gapbatch.core.vocabulary import STATE_FIELDS, STATUS_FIELDS
+from gapbatch.core.vocabulary import STATUS_FIELDS
 from gapbatch.views.typescript import javascript_module, typescript_module
 from tests.support.browser import require_tool
+from tests.support.making import STATE_FIELDS
 
 FOLDER = Path(__file__).parents[1] / "typescript"
 FIXTURE = json.loads(dataset("states.json").read_text())

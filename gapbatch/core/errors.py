@@ -48,3 +48,12 @@ def needing_temporary_room() -> Iterator[None]:
             f"Cannot write to the temporary folder: {error.strerror or first_line(error)}.",
             "free some space, or set TMPDIR to another folder.",
         ) from None
+
+
+@contextmanager
+def needing_extra(extra: str, problem: str) -> Iterator[None]:
+    """Around the import of a library that only an extra installs."""
+    try:
+        yield
+    except ImportError:
+        raise InputError(problem, f"install gapbatch with its '{extra}' extra.") from None

@@ -55,7 +55,6 @@ ASSUMPTIONS = {"no-halts": ("halt",), "healthy-transport": ("heartbeat", "sequen
 
 BAR_STATES = ("present", "absent", UNKNOWN)
 STATUS_FIELDS = {"bar_state": BAR_STATES} | {layer.field: layer.statuses for layer in LAYERS}
-STATE_FIELDS = (*STATUS_FIELDS, "activity_independent")
 
 REPAIRS = {
     "present": "Nothing to repair.",

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gapbatch.core.errors import InputError, first_line
+from gapbatch.core.errors import InputError, first_line, needing_extra
 
 Key = TypeVar("Key")
 Outcome = TypeVar("Outcome")
@@ -86,12 +86,8 @@ def open_workers(
 
 
 def _dask_client(address: str) -> Any:
-    try:
+    with needing_extra("dask", "--scheduler needs Dask."):
         from distributed import Client
-    except ImportError:
-        raise InputError(
-            "--scheduler needs Dask.", "install gapbatch with its 'dask' extra."
-        ) from None
     try:
         return Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from gapbatch.core.errors import InputError, first_line
+from gapbatch.core.errors import InputError, first_line, needing_extra
 from gapbatch.core.spelling import require_utf8
 from gapbatch.sources import remote
 from gapbatch.sources.files import File
@@ -50,12 +50,8 @@ def live_files(root: str) -> list[DeltaFile]:
     """The files of the table at an absolute path or address, named by their paths within it."""
     require_utf8(root)
     options = remote.delta_options(root) if remote.is_remote(root) else None
-    try:
+    with needing_extra("delta", f"{root} is a Delta table."):
         import deltalake
-    except ImportError:
-        raise InputError(
-            f"{root} is a Delta table.", "install gapbatch with its 'delta' extra."
-        ) from None
     try:
         return _files(deltalake.DeltaTable(root, storage_options=options), root)
     except (deltalake.exceptions.DeltaError, OSError) as error:

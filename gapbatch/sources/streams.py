@@ -9,7 +9,7 @@ from functools import partial
 from typing import IO, Any
 
 from gapbatch.core import limits
-from gapbatch.core.errors import InputError
+from gapbatch.core.errors import InputError, needing_extra
 
 BLOCK_BYTES = 16 << 20
 Blocks = Callable[[], Iterator[bytes]]
@@ -119,12 +119,8 @@ def whole_document(blocks: Iterator[bytes], file: str) -> bytes:
 
 
 def dbn_as_csv(blocks: Iterator[bytes], file: str) -> Iterator[bytes]:
-    try:
+    with needing_extra("dbn", f"{file} is in Databento's DBN format."):
         import databento_dbn as dbn
-    except ImportError:
-        raise InputError(
-            f"{file} is in Databento's DBN format.", "install gapbatch with its 'dbn' extra."
-        ) from None
     text = io.BytesIO()
     transcoder = dbn.Transcoder(
         text, dbn.Encoding("csv"), dbn.Compression("none"), pretty_px=True, pretty_ts=False

@@ -3,7 +3,7 @@
 import re
 from importlib import import_module
 
-from gapbatch.core.errors import InputError
+from gapbatch.core.errors import InputError, needing_extra
 from gapbatch.vendors.alpaca import Alpaca
 from gapbatch.vendors.exchanges import Exchange
 from gapbatch.vendors.massive import Massive
@@ -28,11 +28,6 @@ def chosen_vendor(fetch: str, address: str | None) -> Vendor:
             "address is not just a scheme, a host and a port.",
             'write it as in address = "http://127.0.0.1:8080".',
         )
-    try:
+    with needing_extra(kind.extra, f"fetch: the library for {name} is not installed."):
         import_module(kind.module)
-    except ImportError:
-        raise InputError(
-            f"fetch: the library for {name} is not installed.",
-            f"install gapbatch with its '{kind.extra}' extra.",
-        ) from None
     return kind(variant, address and address.rstrip("/"))

@@ -7,7 +7,8 @@ import pytest
 
 from gapbatch import InputError, classify_gap, diagnose_gap, ladder_columns
 from gapbatch.core.datasets import dataset
-from gapbatch.core.vocabulary import STATE_FIELDS, STATUS_FIELDS
+from gapbatch.core.vocabulary import STATUS_FIELDS
+from tests.support.making import STATE_FIELDS
 
 FIXTURE = json.loads(dataset("states.json").read_text())
 AT = {state["start"][11:16]: state for state in FIXTURE}

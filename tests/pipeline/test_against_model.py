@@ -11,9 +11,8 @@ import gapbatch
 from gapbatch.bars import spool
 from gapbatch.batch import partitions
 from gapbatch.core.schemas import INSTANT
-from gapbatch.core.vocabulary import STATE_FIELDS
 from tests.support import model
-from tests.support.making import at
+from tests.support.making import STATE_FIELDS, at
 
 INSTRUMENTS = ["A", "B", "NA"]
 BAR_TYPES = {

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 import gapbatch
+from gapbatch.core.vocabulary import STATUS_FIELDS
 
 NEW_YORK = ZoneInfo("America/New_York")
 MINUTE = timedelta(minutes=1)
@@ -13,6 +14,7 @@ HOUR = timedelta(hours=1)
 DAY = "2024-03-05"
 WEEK = ["2024-03-04", "2024-03-05", "2024-03-06", "2024-03-07", "2024-03-08"]
 ASSUMED = {"assume": ["no-halts", "healthy-transport"]}
+STATE_FIELDS = (*STATUS_FIELDS, "activity_independent")
 
 
 def at(text, zone=NEW_YORK):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gapbatch.core.errors import InputError
+from gapbatch.core.errors import needing_extra
 from gapbatch.sources.engines.base import Engine, quoted
 
 
@@ -34,12 +34,8 @@ class DuckDB(Engine):
 
     @staticmethod
     def failures(name: str) -> tuple[type[Exception], ...]:
-        try:
+        with needing_extra("duckdb", f"{name} is a DuckDB database."):
             import duckdb
-        except ImportError:
-            raise InputError(
-                f"{name} is a DuckDB database.", "install gapbatch with its 'duckdb' extra."
-            ) from None
         import pyarrow as pa
 
         # A failure in the middle of an answer comes through Arrow.

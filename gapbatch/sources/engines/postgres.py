@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from gapbatch.core.addresses import parse_address
-from gapbatch.core.errors import InputError, first_line
+from gapbatch.core.errors import first_line, needing_extra
 from gapbatch.sources.engines.base import Engine, quoted, subquery
 
 _TABLES = r"""
@@ -50,12 +50,8 @@ class PostgreSQL(Engine):
 
     @staticmethod
     def failures(name: str) -> tuple[type[Exception], ...]:
-        try:
+        with needing_extra("postgres", f"{name} is a PostgreSQL database."):
             from adbc_driver_postgresql import dbapi
-        except ImportError:
-            raise InputError(
-                f"{name} is a PostgreSQL database.", "install gapbatch with its 'postgres' extra."
-            ) from None
         import pyarrow as pa
 
         return dbapi.Error, pa.ArrowException, OSError
