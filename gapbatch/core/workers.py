@@ -80,7 +80,8 @@ def open_workers(
     elif executor is not None:
         yield Workers(executor, 2 * (os.cpu_count() or 1), report)
     else:
-        threads = min((os.cpu_count() or 1), _MOST_THREADS)
+        # One more than there are cores, since each often waits for the interpreter or for polars.
+        threads = min((os.cpu_count() or 1) + 1, _MOST_THREADS)
         with ThreadPoolExecutor(threads, "gapbatch") as pool:
             yield Workers(pool, threads + 1, report)
 
