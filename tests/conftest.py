@@ -22,10 +22,15 @@ class Done(NamedTuple):
         return json.loads(self.out)
 
 
-@pytest.fixture
-def run_cli(tmp_path, monkeypatch, capsys):
-    """Run the command line in this process, in an empty folder."""
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Tests run side by side, so each writes its relative paths into an empty folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run_cli(monkeypatch, capsys):
+    """Run the command line in this process."""
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["gapbatch", *map(str, arguments)])

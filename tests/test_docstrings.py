@@ -38,8 +38,7 @@ def make_project():
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
-def test_the_example_prints_what_it_shows(example, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_example_prints_what_it_shows(example):
     if any(name in example.docstring for name in ("bars.csv", "gapbatch.toml")):
         make_project()
     example.globs.update(gapbatch=gapbatch, pl=pl)

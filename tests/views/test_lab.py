@@ -127,10 +127,7 @@ def each_view(page):
     click(page, "Interactive lab")
 
 
-def test_write_lab_fills_an_empty_file_and_returns_its_absolute_path(
-    tmp_path, monkeypatch, lab_file
-):
-    monkeypatch.chdir(tmp_path)
+def test_write_lab_fills_an_empty_file_and_returns_its_absolute_path(tmp_path, lab_file):
     (tmp_path / "lab.html").touch()
     assert write_lab("lab.html") == tmp_path / "lab.html"
     assert (tmp_path / "lab.html").read_bytes() == lab_file.read_bytes()
