@@ -9,6 +9,8 @@ from gapbatch.core.intervals import LENGTH
 from gapbatch.core.schemas import SERIES
 from gapbatch.ledger.rows import END_MS, START_MS
 
+LOOKS_THIN = pl.col("hint").is_in(["thinly_traded", "degraded"]) & ~pl.col("resolved")
+
 
 def has_losses(losses: pl.DataFrame) -> pl.Expr:
     """Whether a row's instrument has any. Few do, and a name is quicker to match than a series."""
@@ -56,3 +58,10 @@ def lost_bars(rows: pl.DataFrame, losses: pl.DataFrame) -> pl.Series:
     )
     most = lookup(rows["missing_bars_count"], "row")
     return found.scatter(totals["row"], totals.select(pl.col("lost").clip(0, most)).to_series())
+
+
+def with_thin_hints(rows: pl.DataFrame, losses: pl.DataFrame) -> pl.DataFrame:
+    """A liquid instrument's bad day looks thin from within, but is worth asking for."""
+    is_lost = pl.lit(lost_bars(rows, losses) > 0)
+    hint = pl.when(is_lost).then(pl.lit("degraded")).otherwise(pl.lit("thinly_traded"))
+    return rows.with_columns(hint=pl.when(LOOKS_THIN).then(hint).otherwise("hint"))

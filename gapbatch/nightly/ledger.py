@@ -15,7 +15,7 @@ import polars as pl
 from gapbatch.core.schemas import LEDGER, SERIES_DAY
 from gapbatch.ledger.rows import END_MS, START_MS
 from gapbatch.ledger.rules import Rules, count_statuses, next_change_ms, with_state
-from gapbatch.ledger.worth import lost_bars
+from gapbatch.ledger.worth import LOOKS_THIN, with_thin_hints
 from gapbatch.store import amendments, index, parts
 from gapbatch.store.index import Entry
 from gapbatch.store.manifests import Transaction
@@ -110,21 +110,15 @@ class Ledger:
             new = part | self._outlook(rows) | {"amendments": listed}
         self.entries = [new if one is part else one for one in self.entries]
 
-    def lift_thin_holds(self, losses: pl.DataFrame) -> None:
-        """A liquid instrument's bad day looks thin from within, but is worth asking for."""
-
-        def lifted(rows: pl.DataFrame) -> pl.DataFrame:
-            is_lost = pl.lit(lost_bars(rows, losses) > 0) & (pl.col("hint") == "thinly_traded")
-            return rows.with_columns(
-                hint=pl.when(is_lost).then(pl.lit("degraded")).otherwise("hint")
-            )
-
-        days = set(losses["session_date"].to_physical())
+    def follow_losses(self, losses: pl.DataFrame, changed: pl.DataFrame) -> None:
+        """Bring the holds on thin rows into line with the losses, on the `changed` series-days."""
+        days = set(changed["session_date"].to_physical())
         for part in [part for part in self.entries if not days.isdisjoint(part["days"])]:
-            thin = self._rows(part).filter(hint="thinly_traded")
-            theirs = thin.join(losses.lazy(), SERIES_DAY, "semi").select(*SERIES_DAY, *_EXTENT)
-            if lost_bars(theirs.collect(), losses).sum():
-                self.update(part, lifted)
+            judged = partial(with_thin_hints, losses=losses.filter(index.on_days(part["days"])))
+            thin = self._rows(part).filter(LOOKS_THIN).join(changed.lazy(), SERIES_DAY, "semi")
+            theirs = thin.select(*SERIES_DAY, *_EXTENT, "hint", "resolved").collect()
+            if not judged(theirs).equals(theirs):
+                self.update(part, judged)
 
     def forget_the_future(self, calendar: str, last_day: int) -> None:
         """Undo what was done under a clock that was ahead."""

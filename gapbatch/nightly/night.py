@@ -23,7 +23,7 @@ from gapbatch.core import clock, intervals
 from gapbatch.core.errors import InputError
 from gapbatch.core.intervals import END, START
 from gapbatch.core.pieces import Pieces
-from gapbatch.core.schemas import LOSSES, NAMES
+from gapbatch.core.schemas import LOSSES, NAMES, SERIES_DAY
 from gapbatch.core.vocabulary import CLASSES
 from gapbatch.evidence.gather import ADAPTERS
 from gapbatch.evidence.statements import Statements
@@ -238,14 +238,17 @@ class Night(Batch):
         self._alarms.forget_after(self._final_until)
 
     def keep_incidents(self, plan: Plan, found: Found) -> None:
-        stale = self._stale.get(plan.spec.calendar, set())
         self._judged_losses = pl.concat([self._judged_losses, found.losses])
         self._alarms.consider(found.incidents, plan.spec.calendar)
-        known = self._earlier.table(JUDGED_LOSSES)
-        settled_losses = found.losses.clear() if known is None else known.filter(~on_days(stale))
-        self._ledger.lift_thin_holds(
-            found.losses.join(settled_losses, [*NAMES, "start", "end"], "anti")
-        )
+
+    def _changed_losses(self) -> pl.DataFrame:
+        """Those that came or went, and those of stale days, whose ledger rows are made anew."""
+        now, before = self._judged_losses, self._earlier.table(JUDGED_LOSSES)
+        if before is None:
+            return now
+        keys, stale = [*NAMES, "start", "end"], set().union(*self._stale.values())
+        came = now.join(before.filter(~on_days(stale)), keys, "anti")
+        return pl.concat([came[SERIES_DAY], before.join(now, keys, "anti")[SERIES_DAY]])
 
     def catch_up(self, loader: Loader) -> None:
         plan, window = loader.plan, loader.plan.window
@@ -270,6 +273,7 @@ class Night(Batch):
         assert self.roster is not None and self.first_trades is not None
         earlier.require_own_series(self.roster, self.scans.bars.size, self.inputs.calendar.scope)
         self._drop_other_calendars({plan.spec.calendar.name for plan in plans})
+        self._ledger.follow_losses(self._judged_losses, self._changed_losses())
         self._ledger.wake(earlier.entry.get("rules") != repr(rules_of(earlier.job)))
         self.tally.gaps = self._ledger.news
         self.settled = self._alarms.settle()

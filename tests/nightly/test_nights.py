@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -130,6 +130,24 @@ def test_a_liquid_instrument_s_bad_night_alarms_once_and_is_recovered(project):
     assert project.run("2024-03-07T23:00Z")["incidents"][0]["hint"] == "degraded"
     assert project.ledger("hold") == [("09:31", 389, "open", None)]
     assert project.run("2024-03-07T23:00Z", rebuild=True)["incident_count"] == 0
+
+
+def test_a_thin_night_goes_back_on_hold_once_later_nights_show_it_to_be_usual(project):
+    def thin(day):
+        return bars([slot for number, slot in enumerate(session(day)) if number % 3 != 1])
+
+    def holds_of_the_first_thin_night():
+        rows = project.store.gaps.filter(session_date=date(2024, 3, 7))
+        return rows.group_by("hold").len().collect().rows()
+
+    project.write("liquid", bars(session() + session("2024-03-06")), thin("2024-03-07"))
+    project.run("2024-03-07T23:00Z")
+    assert holds_of_the_first_thin_night() == [(None, 130)]
+
+    project.write("thin", *(thin(f"2024-03-{day:02}") for day in (8, 11, 12, 13)))
+    project.run("2024-03-13T23:00Z")
+    assert project.store.summary()["loss"]["estimated"] == 0
+    assert holds_of_the_first_thin_night() == [("policy", 130)]
 
 
 def test_a_late_file_for_one_of_many_instruments_lets_the_others_gaps_fall_due(project):
