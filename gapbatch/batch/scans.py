@@ -182,6 +182,11 @@ def no_bars(scan: Scan, flags: str) -> InputError:
             f"check the names or, to report them as wholly absent, give {flags}.",
         )
     withheld = any(extent.withheld for extent in scan.extents.values())
+    if scan.files and not withheld and all(one.first > one.last for one in scan.extents.values()):
+        return InputError(
+            f"{where}: every stamp lies in the future, or within a day of 1970-01-01.",
+            "name the real time column with --column timestamp=NAME, or give its --time-format.",
+        )
     return InputError(
         f"{where}: there are no bars{' from before --as-of' if withheld else ''}.",
         f"check the download or, to report everything as missing, give {flags}.",

@@ -64,7 +64,7 @@ def _from_numbers(column: pl.Series, order: str | None, naive_epochs: bool) -> S
     hourly = sample.cast(pl.String).str.contains(_DATE_AND_HOUR)
     # Whole minutes since 1970 will look so too. Dates of 2020 in %y%m%d%H%M do already.
     if hourly.sum() > 0.8 * len(sample) and (sample % 60 != 0).any():
-        fix = "if that is a date and an hour, add --time-format '%Y%m%d%H'; else give its pattern."
+        fix = "add --time-format '%Y%m%d%H' if that is a date and an hour, or '%s' for Unix time."
         raise BadCellError(0, column[0], fix)
     if 20_000 <= middle <= 80_000:
         seconds = ((column.cast(pl.Float64) - _SPREADSHEET_EPOCH_DAYS) * 86_400).round()

@@ -35,6 +35,9 @@ _US_OFFSETS = {"EST": "-5", "EDT": "-4", "CDT": "-5", "MST": "-7", "MDT": "-6", 
 
 def by_pattern(text: pl.Series, pattern: str) -> Stamps:
     """Times in a strftime pattern. Without a day they are on the first, and without minutes :00."""
+    if "." not in pattern:
+        # A column of numbers with a blank in it is saved as floats.
+        text = text.str.replace(r"^(\d+)\.0+$", "$1")
     has_time, padded, form = bool(re.search("%-?[HIklTRXcs]", pattern)), text, pattern
     if not re.search("%-?[dejFDxcs]", pattern):
         padded, form = padded + " 01", form + " %d"

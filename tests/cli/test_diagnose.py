@@ -23,6 +23,10 @@ BAD_FILES = {
         b"time,close\n2024-03-05 09:30,1\n2024-03-05 09:31,#DIV/0!\n",
         "column 'close', data row 2: found '#DIV/0!'",
     ),
+    "future.csv": (
+        b"time,close\n2099-03-05 09:30,1\n2099-03-05 09:31,1\n2099-03-05 09:32,1\n",
+        "every stamp lies in the future",
+    ),
     "page.csv": (b"<html><body>429 Too Many Requests</body></html>", "no 'timestamp' column"),
     "wide.csv": ("time,close\n".encode("utf-16"), "there are no bars"),
     "reply.json": (b'{"status": "ERROR", "results": []}', "holds no bars"),

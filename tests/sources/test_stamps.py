@@ -63,6 +63,12 @@ def test_a_date_and_an_hour_in_ten_digits_are_not_taken_for_seconds_since_1970(w
         read(written)
 
 
+@pytest.mark.parametrize("written", [2025010113, 2025010113.0, "2025010113", "2025010113.0"])
+def test_both_advised_patterns_read_ten_digits_however_they_were_saved(written):
+    assert read([written], None, "%Y%m%d%H") == ["2025-01-01 13:00"]
+    assert read([written], None, "%s") == ["2034-03-03 14:48"]
+
+
 def test_a_whole_minute_since_1970_is_no_date_and_hour():
     assert read([2025010200]) == ["2034-03-03 14:50"]
 
