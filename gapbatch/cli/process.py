@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+_MOST_FILES_AT_ONCE = 4
+
 
 @contextmanager
 def own_process() -> Iterator[None]:
@@ -38,6 +40,9 @@ def _tune() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # polars' allocator keeps what one step frees for the next, since fresh pages are slow to get.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,narenas:1")
+    # Each worker's query would hold a file open for every core, unpacked.
+    files_at_once = min(os.cpu_count() or 1, _MOST_FILES_AT_ONCE)
+    os.environ.setdefault("POLARS_MAX_CONCURRENT_SCANS", str(files_at_once))
     # Linux then lets a thread finish its step before one that it wakes takes the core. The policy
     # is inherited, so commands that may start a browser keep theirs.
     if sys.platform == "linux" and set(sys.argv[1:2]) & {"diagnose", "run", "compare"}:
