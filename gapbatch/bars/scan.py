@@ -91,6 +91,11 @@ class Scan:
         self.size = 0
         self._workers = workers
 
+    @property
+    def has_past_rows(self) -> bool:
+        days = (day for spool in self.spools.values() for day in spool.rows_by_day)
+        return any(day * DAY < self.reading.as_of for day in days)
+
     def add(self, sources: Sequence[Source]) -> None:
         """Read the sources that have not been read yet."""
         try:

@@ -130,11 +130,8 @@ def notes(
                 f"{len(pages):,} reply file(s) have a next page that is not among the inputs, "
                 f"such as {pages[0]}. Fetch the rest."
             )
-    if empty := [
-        name
-        for name, extent in bars.extents.items()
-        if extent.first > extent.last and not extent.withheld and not inputs.universe
-    ]:
+    empty = [name for name, extent in bars.extents.items() if extent.is_empty]
+    if empty and not inputs.universe:
         yield f"{len(empty):,} file(s) hold no bars, such as {empty[0]}."
     if left_out := inputs.universe and sorted(
         {name for name in bars.series["instrument"] if not bars.reading.calendar_of(name)}

@@ -40,7 +40,7 @@ def doubts(
         return
     present, expected = tally.slots["present"], tally.totals["expected"]
     # Fillers in closed hours say nothing of the calendar.
-    outside = tally.anomalies["outside_session"] - tally.anomalies["suspected_filler"]
+    outside = tally.outside_hours - tally.anomalies["suspected_filler"]
     missing = tally.totals["missing"]
     if present * 3 < expected and (unfit := _unfit_size(bars, present / expected)):
         yield unfit
@@ -77,7 +77,7 @@ def hedged(incidents: list[dict[str, Any]], doubted: Sequence[Doubt]) -> list[di
 
 
 def extended_hours_note(plans: Sequence[Plan], tally: Tally, size: int) -> Iterator[str]:
-    outside = tally.anomalies["outside_session"]
+    outside = tally.outside_hours
     many = outside >= max(20, tally.slots["present"] / 20) and size < DAY
     if many and any(has_extended_hours(plan.spec.calendar) for plan in plans):
         yield (

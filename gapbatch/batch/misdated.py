@@ -1,5 +1,7 @@
 """Misdated bars, as of 1970 or 2099: anomalies that lie outside every partition."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from gapbatch.bars import extent
@@ -33,3 +35,11 @@ def misdated_bars(loader: Loader) -> pl.DataFrame:
         anomaly=pl.lit("outside_session"),
     )
     return conform(anomalies_table(plan, misdated, loader.files), _SCHEMA)
+
+
+def misdated_note(misdated: pl.DataFrame) -> Iterator[str]:
+    for day, file in misdated.sort("start", "file").head(1)["session_date", "file"].iter_rows():
+        yield (
+            f"{misdated['bar_count'].sum():,} bar(s) lie in the future or a year from the others, "
+            f"and fill no slot, such as one of {day} in {file}. Check their stamps."
+        )

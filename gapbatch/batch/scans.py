@@ -157,7 +157,7 @@ def settled_size(scan: Scan) -> int:
     size = infer_size(scan.spacings) or scan.size_across_files()
     if size:
         return size
-    if scan.files:
+    if scan.has_past_rows:
         raise InputError(
             f"{next(iter(scan.files))}: the stamps do not show a bar size.",
             "add --bar-size, such as --bar-size 1m: there are too few bars to tell, "
@@ -181,13 +181,12 @@ def no_bars(scan: Scan, flags: str) -> InputError:
             f"there are bars of {', '.join(found[:5])}.",
             f"check the names or, to report them as wholly absent, give {flags}.",
         )
-    withheld = any(extent.withheld for extent in scan.extents.values())
-    if scan.files and not withheld and all(one.first > one.last for one in scan.extents.values()):
-        return InputError(
-            f"{where}: every stamp lies in the future, or within a day of 1970-01-01.",
-            "name the real time column with --column timestamp=NAME, or give its --time-format.",
-        )
+    problem, check = "there are no bars", "the download"
+    are_later = scan.files and not scan.has_past_rows
+    if are_later or any(extent.withheld for extent in scan.extents.values()):
+        cutoff = clock.iso(scan.reading.as_of // clock.SECOND * clock.SECOND)
+        problem += f" from before {cutoff}, only later ones"
+        check = "the clock, --as-of and how the stamps are read"
     return InputError(
-        f"{where}: there are no bars{' from before --as-of' if withheld else ''}.",
-        f"check the download or, to report everything as missing, give {flags}.",
+        f"{where}: {problem}.", f"check {check} or, to report everything as missing, give {flags}."
     )

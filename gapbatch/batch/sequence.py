@@ -16,7 +16,7 @@ from gapbatch.batch.independence import require_independence
 from gapbatch.batch.inputs import Inputs
 from gapbatch.batch.loading import DayRange, Loader, source_matches, with_shipped_halts
 from gapbatch.batch.mapping import map_days
-from gapbatch.batch.misdated import misdated_bars
+from gapbatch.batch.misdated import misdated_bars, misdated_note
 from gapbatch.batch.misreadings import require_sensible_reading
 from gapbatch.batch.planning import make_plans
 from gapbatch.batch.reconciling import with_daily
@@ -84,7 +84,8 @@ class Batch(ABC):
             self.keep_incidents(plan, find_incidents(plan, self.suspects(plan), short))
         scans.require_one_size(diagnosed.anomalies["conflicting_duplicate"])
         require_sensible_reading(scans.bars, diagnosed)
-        incidents = self.finish(plans, evidence, pl.concat(map(misdated_bars, loaders)))
+        misdated = pl.concat(map(misdated_bars, loaders))
+        incidents = self.finish(plans, evidence, misdated)
         traded = self.first_trades["key"]
         summary = summarise(
             inputs, scans, plans, self.tally, incidents, evidence, unmatched, traded
@@ -92,7 +93,7 @@ class Batch(ABC):
         summary = with_loss(summary, self.losses())
         if short is not None:
             summary = with_daily(summary, self.daily(), short, scans, self.daily_bars_may_be_late)
-        summary["notes"] += gate_notes
+        summary["notes"] += [*misdated_note(misdated), *gate_notes]
         summary["failed"] = gate.failures(inputs.settings, self.gated(summary), incidents)
         return make_record(inputs, scans.bars, plans, summary)
 

@@ -93,7 +93,7 @@ class _Single(Batch):
     ) -> pl.DataFrame:
         if misdated.height:
             self._put("anomalies", "misdated", parts.encode(misdated))
-            self.tally.count_anomalies(misdated)
+            self.tally.count_misdated(misdated)
         for number, piece in enumerate(evidence.pieces):
             self._put("evidence", f"{number:05}" if number else "0", piece.file())
         whole = {"incidents": ranked(self._incidents)}

@@ -325,7 +325,7 @@ class Night(Batch):
         earlier = self._earlier.table(MISDATED)
         earlier = found.clear() if earlier is None else earlier
         new = found.join(earlier, [*NAMES, "start"], "anti")
-        self.tally.count_anomalies(new)
+        self.tally.count_misdated(new)
         unread = {one.name for one in self.inputs.sources["bars"]} - self.scans.bars.extents.keys()
         source = pl.col("file").str.replace(r"(?i)(\.zip)/.*", "$1")
         return pl.concat([earlier.filter(source.is_in(list(unread))), found])

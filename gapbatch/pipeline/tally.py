@@ -26,7 +26,8 @@ _GAP_COLUMNS = ("instrument", "start", "end", "slots", "classification", "hint",
 
 @dataclass
 class Tally:
-    # `expected`, `missing`, `suspect_bars`, `harmless_bars`, `sunday_bars` and `friday_gaps`.
+    # `expected`, `missing`, `misdated`, `suspect_bars`, `harmless_bars`, `sunday_bars` and
+    # `friday_gaps`.
     totals: Counter[str] = field(default_factory=Counter)
     slots: Counter[str] = field(default_factory=Counter)
     gaps: Counter[str] = field(default_factory=Counter)
@@ -78,6 +79,15 @@ class Tally:
         self.anomalies.update(_counter(by_kind.group_by("kind").agg(pl.sum("bar_count"))))
         self.totals.update(bars.select(pl.sum("suspect_bars", "harmless_bars")).row(0, named=True))
         self.worst_anomalies = worst_first(self.worst_anomalies + worst_of(by_kind, bars))
+
+    def count_misdated(self, rows: pl.DataFrame) -> None:
+        self.count_anomalies(rows)
+        self.totals["misdated"] += int(rows["bar_count"].sum())
+
+    @property
+    def outside_hours(self) -> int:
+        """Misdated bars are outside every session too, but say nothing of the hours."""
+        return self.anomalies["outside_session"] - self.totals["misdated"]
 
 
 def longest(gaps: pl.DataFrame) -> pl.DataFrame:

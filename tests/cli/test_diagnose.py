@@ -25,8 +25,10 @@ BAD_FILES = {
     ),
     "future.csv": (
         b"time,close\n2099-03-05 09:30,1\n2099-03-05 09:31,1\n2099-03-05 09:32,1\n",
-        "every stamp lies in the future",
+        "no bars from before 20.*, only later ones",
     ),
+    "one_in_the_future.csv": (b"time,close\n2099-03-05 09:30,1\n", "only later ones"),
+    "one_of_1970.csv": (b"time,close\n1970-01-01 09:30,1\n", "do not show a bar size"),
     "page.csv": (b"<html><body>429 Too Many Requests</body></html>", "no 'timestamp' column"),
     "wide.csv": ("time,close\n".encode("utf-16"), "there are no bars"),
     "reply.json": (b'{"status": "ERROR", "results": []}', "holds no bars"),

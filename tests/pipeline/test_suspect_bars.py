@@ -50,6 +50,15 @@ def test_a_misdated_bar_is_harmless():
     assert (bars_counted(summary), worst(summary)) == ((0, 1), [])
 
 
+def test_a_misdated_file_is_named_and_not_called_empty(tmp_path):
+    DAY.write_parquet("good.parquet")
+    bars(session("2099-03-05")).write_parquet("ahead.parquet")
+    assert xnys(tmp_path).summary()["notes"] == [
+        "390 bar(s) lie in the future or a year from the others, and fill no slot, such as one of "
+        f"2099-03-05 in {tmp_path / 'ahead.parquet'}. Check their stamps."
+    ]
+
+
 def test_no_anomalies_no_lines():
     assert anomaly_lines(xnys(DAY).summary()) == []
 
