@@ -56,19 +56,19 @@ class Sessions:
         old["grid"], new["grid"] = old["grid"].unique(), new["grid"].unique()
         by_table = {name: differences(old[name], new[name]) for name in VERSIONED}
         where = pl.concat(by_table.values())
+        names = where["instrument"].drop_nulls().unique()
+        changed = pl.col("instrument").is_in(names.implode())
         if differing := set(where["day"]):
             self.drop(calendar, differing)
             self._store(calendar, outcome.tables, differing, partial=len(differing) < len(numbers))
             self.versioned_days += len(differing)
             self.new.sessions |= {(calendar, clock.day_date(day)) for day in differing}
-            changed = pl.col("instrument").is_in(where["instrument"].implode())
             for ours in instrument_batches(*(s["diagnoses"].filter(changed) for s in (old, new))):
                 self._count_changes(old, new, changed & ours & index.on_days(differing), plan)
         if differing or mends_ledger:
-            names = where["instrument"].drop_nulls().unique()
             are_few = len(names) <= _FEW * plan.series.height
             concerns_all = mends_ledger or by_table["grid"].height or not are_few
-            self._reconcile(plan, days, new["diagnoses"], None if concerns_all else names)
+            self._reconcile(plan, days, new["diagnoses"], None if concerns_all else changed)
         self.new.add(Tally(covered=outcome.tally.covered))
 
     def drop(self, calendar: str, days: Collection[int]) -> None:
@@ -105,7 +105,7 @@ class Sessions:
                 )
 
     def _reconcile(
-        self, plan: Plan, days: DayRange, diagnoses: pl.LazyFrame, only: pl.Series | None = None
+        self, plan: Plan, days: DayRange, diagnoses: pl.LazyFrame, only: pl.Expr | None = None
     ) -> None:
         """Rebuild the ledger's rows of all instruments, or `only` of some."""
         calendar, numbers = plan.spec.calendar.name, range(days[0], days[1] + 1)
@@ -126,8 +126,7 @@ class Sessions:
             batches = map(new_and_old, instrument_batches(found, earlier))
             self.ledger.replace(calendar, numbers, batches)
         else:
-            theirs = pl.col("instrument").is_in(only.implode())
-            self.ledger.replace_some(calendar, numbers, *new_and_old(theirs))
+            self.ledger.replace_some(calendar, numbers, *new_and_old(only))
 
 
 def _what_is_new(

@@ -57,13 +57,11 @@ def _from_numbers(column: pl.Series, order: str | None, naive_epochs: bool) -> S
     given = whole.drop_nulls()
     sample = given.gather_every(len(given) // 99 + 1)
     middle = sample.abs().sort()[len(sample) // 2] if len(given) else 10**9
-    compact = sample.cast(pl.String).str.contains(_COMPACT)
-    if compact.sum() > 0.8 * len(sample) or 10**5 <= middle < 10**6:
+    if _mostly_match(sample, _COMPACT) or 10**5 <= middle < 10**6:
         parted = whole.cast(pl.String).str.replace(r"^(\d{8})(\d{4}|\d{6})(000)?$", "$1 $2")
         return spelt(parted.str.zfill(6), order)
-    hourly = sample.cast(pl.String).str.contains(_DATE_AND_HOUR)
     # Whole minutes since 1970 will look so too. Dates of 2020 in %y%m%d%H%M do already.
-    if hourly.sum() > 0.8 * len(sample) and (sample % 60 != 0).any():
+    if _mostly_match(sample, _DATE_AND_HOUR) and (sample % 60 != 0).any():
         fix = "add --time-format '%Y%m%d%H' if that is a date and an hour, or '%s' for Unix time."
         raise BadCellError(0, column[0], fix)
     if 20_000 <= middle <= 80_000:
@@ -74,6 +72,10 @@ def _from_numbers(column: pl.Series, order: str | None, naive_epochs: bool) -> S
         raise BadCellError(0, column[0], "name the real time column with --column timestamp=NAME.")
     counts = column.cast(pl.Float64) if column.dtype.is_float() else whole
     return Stamps(_from_epochs(counts), naive_epochs)
+
+
+def _mostly_match(numbers: pl.Series, form: str) -> bool:
+    return numbers.cast(pl.String).str.contains(form).sum() > 0.8 * len(numbers)
 
 
 def _from_epochs(counts: pl.Series) -> pl.Series:
